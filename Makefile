@@ -1,0 +1,69 @@
+# `make` builds bin/treehaul. CONTRIBUTING.md describes the other targets.
+
+VERSITYGW_VERSION     := v1.8.0
+GOLANGCI_LINT_VERSION := v2.15.0
+
+# Packages whose code changes under the `portable` build tag, or stands on code that does.
+PORTABLE := ./walk/... ./internal/localfs/... ./internal/walker/... ./mirror/...
+
+# Everything but the race detector builds alike, so the dependencies compile once.
+export CGO_ENABLED := 0
+
+TOOLS := $(CURDIR)/.tools/bin
+export PATH := $(PATH):$(TOOLS)
+
+BINARY   := $(CURDIR)/bin/treehaul
+PACKAGES := ./...
+GO_TEST  := go test -count=1 -vet=off
+
+.PHONY: build test test-race test-portable lint fmt vet cross bench tools versitygw golangci-lint clean
+
+build:
+	go build -o "$(BINARY)" ./cmd/treehaul
+
+# One package, or one test: make test PACKAGES=./mirror ARGS='-run Delete -v'
+test: build versitygw
+	TREEHAUL_TEST_BINARY="$(BINARY)" $(GO_TEST) $(PACKAGES) $(ARGS)
+
+# The tests in e2e/ only drive the binary, so the detector would find nothing there.
+test-race: build versitygw
+	CGO_ENABLED=1 TREEHAUL_TEST_BINARY="$(BINARY)" $(GO_TEST) -race $$(go list $(PACKAGES) | grep -Ev '/e2e(/|$$)') $(ARGS)
+
+test-portable: versitygw
+	go build -tags portable -o "$(BINARY)-portable" ./cmd/treehaul
+	TREEHAUL_TEST_BINARY="$(BINARY)-portable" $(GO_TEST) -tags portable $(PORTABLE) $(ARGS)
+
+lint: golangci-lint
+	golangci-lint run $(PACKAGES) $(ARGS)
+	golangci-lint run --build-tags portable $(PORTABLE) $(ARGS)
+
+fmt: golangci-lint
+	golangci-lint fmt $(PACKAGES)
+
+vet:
+	go vet $(PACKAGES)
+	go vet -tags portable $(PORTABLE)
+
+# These builds are thrown away, and compile much faster unoptimised.
+cross:
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
+	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' ./...
+
+# One case: make bench ARGS='-rounds 3 copy-small'. ARGS=-help lists the cases and flags.
+bench: build versitygw
+	go build -o bin/bench ./bench
+	@bin/bench -treehaul "$(BINARY)" $(ARGS)
+
+tools: versitygw golangci-lint
+
+# `go install PACKAGE@VERSION` leaves go.mod alone.
+versitygw:
+	@command -v $@ >/dev/null || { echo "installing $@ $(VERSITYGW_VERSION) into .tools/bin"; \
+		GOBIN="$(TOOLS)" go install github.com/versity/versitygw/cmd/versitygw@$(VERSITYGW_VERSION); }
+
+golangci-lint:
+	@command -v $@ >/dev/null || { echo "installing $@ $(GOLANGCI_LINT_VERSION) into .tools/bin"; \
+		GOBIN="$(TOOLS)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION); }
+
+clean:
+	rm -rf bin .tools
