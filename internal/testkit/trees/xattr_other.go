@@ -1,0 +1,7 @@
+//go:build !linux
+
+package trees
+
+import "os"
+
+func xattrsOf(*os.File, []byte) (string, error) { return "", nil }
