@@ -100,19 +100,17 @@ func (b *watchedBody) strike(p []byte) error {
 	return nil
 }
 
-// EditBody returns a Fault.EditReply that passes the reply's whole body through edit.
-func EditBody(edit func([]byte) []byte) func(*http.Response) error {
-	return func(reply *http.Response) error {
-		if reply.Request.Method == http.MethodHead {
-			return nil
-		}
-		body, err := io.ReadAll(reply.Body)
-		if err := errors.Join(err, reply.Body.Close()); err != nil {
-			return err
-		}
-		body = edit(body)
-		reply.Body = io.NopCloser(bytes.NewReader(body))
-		reply.Header.Set("Content-Length", strconv.Itoa(len(body)))
+// EditBody passes a reply's whole body through edit, for use in Fault.EditReply.
+func EditBody(reply *http.Response, edit func([]byte) []byte) error {
+	if reply.Request.Method == http.MethodHead {
 		return nil
 	}
+	body, err := io.ReadAll(reply.Body)
+	if err := errors.Join(err, reply.Body.Close()); err != nil {
+		return err
+	}
+	body = edit(body)
+	reply.Body = io.NopCloser(bytes.NewReader(body))
+	reply.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	return nil
 }

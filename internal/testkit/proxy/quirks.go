@@ -22,15 +22,17 @@ func ShuffledListings(r *Request) Fault {
 	if r.Op != "ListObjects" {
 		return Fault{}
 	}
-	return Fault{EditReply: EditBody(func(page []byte) []byte {
-		objects := listedObject.FindAll(page, -1)
-		rand.Shuffle(len(objects), func(i, j int) { objects[i], objects[j] = objects[j], objects[i] })
-		next := -1
-		return listedObject.ReplaceAllFunc(page, func([]byte) []byte {
-			next++
-			return objects[next]
-		})
-	})}
+	return Fault{EditReply: func(reply *http.Response) error { return EditBody(reply, shuffleObjects) }}
+}
+
+func shuffleObjects(page []byte) []byte {
+	objects := listedObject.FindAll(page, -1)
+	rand.Shuffle(len(objects), func(i, j int) { objects[i], objects[j] = objects[j], objects[i] })
+	next := -1
+	return listedObject.ReplaceAllFunc(page, func([]byte) []byte {
+		next++
+		return objects[next]
+	})
 }
 
 // OpaqueETags is a Hook that acts as a bucket encrypted with KMS does: ETags
@@ -54,7 +56,7 @@ func OpaqueETags(r *Request) Fault {
 			if r.Op == "GetObject" {
 				return nil
 			}
-			return EditBody(invertElements)(reply)
+			return EditBody(reply, invertElements)
 		},
 	}
 }

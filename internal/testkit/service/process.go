@@ -25,6 +25,8 @@ type Spec struct {
 	Dir     string   // the working directory and HOME
 	// Ready is called until it returns nil.
 	Ready func(context.Context) error
+	// Litter lists files outside Dir that the server leaves behind when killed.
+	Litter []string
 }
 
 // Process is a running server.
@@ -32,6 +34,7 @@ type Process struct {
 	cmd    *exec.Cmd
 	exited <-chan struct{}
 	log    logTail
+	litter []string
 }
 
 // Start runs a server and waits until it is ready. The context bounds only the wait.
@@ -40,7 +43,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{cmd: exec.Command(path, spec.Args...)}
+	p := &Process{cmd: exec.Command(path, spec.Args...), litter: spec.Litter}
 	p.cmd.Dir = spec.Dir
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + spec.Dir}, spec.Env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
@@ -84,6 +87,9 @@ func (p *Process) Log() string { return p.log.String() }
 func (p *Process) Stop() {
 	_ = p.cmd.Process.Kill() // fails only if it has ended already
 	<-p.exited
+	for _, path := range p.litter {
+		_ = os.Remove(path) // it may never have been made
+	}
 }
 
 // Spawn starts cmd so that, on Linux, it dies with this process. The channel

@@ -64,7 +64,7 @@ func StartS3(ctx context.Context, kind S3Kind, dir string) (*S3, error) {
 	case Rclone:
 		spec.Args = []string{"serve", "s3", "--addr", addr, "--auth-key", AccessKey + "," + SecretKey, "--config", "", s.DataDir}
 	case Seaweed:
-		spec.Args = seaweedArgs(s.DataDir, ports)
+		spec.Args, spec.Litter = seaweedArgs(s.DataDir, ports)
 		spec.Env = []string{
 			"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey, "AWS_EC2_METADATA_DISABLED=true",
 			"WEED_MASTER_VOLUME_GROWTH_COPY_1=1", // one volume a bucket, not seven
@@ -80,8 +80,8 @@ func StartS3(ctx context.Context, kind S3Kind, dir string) (*S3, error) {
 	return s, nil
 }
 
-func seaweedArgs(dataDir string, ports []int) []string {
-	args := []string{
+func seaweedArgs(dataDir string, ports []int) (args, sockets []string) {
+	args = []string{
 		"-logtostderr", "server", "-dir=" + dataDir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024",
 		"-volume.max=1000", "-volume.minFreeSpace=0", "-s3", "-s3.port.iceberg=0",
@@ -89,8 +89,9 @@ func seaweedArgs(dataDir string, ports []int) []string {
 	}
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, "-"+part+".port="+strconv.Itoa(ports[2*i]), "-"+part+".port.grpc="+strconv.Itoa(ports[2*i+1]))
+		sockets = append(sockets, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[2*i+1]))
 	}
-	return args
+	return args, sockets
 }
 
 func (s *S3) storesData(ctx context.Context) error {
