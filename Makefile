@@ -51,7 +51,7 @@ cross:
 
 # One case: make bench ARGS='-rounds 3 copy-small'. ARGS=-help lists the cases and flags.
 bench: build versitygw
-	go build -o bin/bench ./bench
+	@go build -o bin/bench ./bench
 	@bin/bench -treehaul "$(BINARY)" $(ARGS)
 
 tools: versitygw golangci-lint

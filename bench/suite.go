@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"path"
+	"slices"
+)
+
+// suites lists every case, in the order of the report. A suite is one file.
+var suites = []func() []benchCase{
+	copySuite,
+	s3Suite,
+	deltaSuite,
+	roundTripSuite,
+	limitsSuite,
+}
+
+// A benchCase is one job, done in turn by each of its contenders.
+type benchCase struct {
+	name  string    // selects it on the command line
+	title string    // says what is done; the report adds the size of the data
+	data  []dataset // generated if need be, and read into the page cache first
+
+	maxRounds int  // for slow cases; 0 leaves it to -rounds
+	openFiles int  // the descriptor limit, hard and soft, of measured commands
+	cold      bool // drop the page cache before each measurement
+	manyFiles bool // write to a throwaway file system, and delete nothing between runs
+	long      bool // takes many minutes, so runs only when asked for
+	noRatio   bool // the contenders do different jobs
+
+	// setup does what all rounds share. Its first contender is the one that ratios are about.
+	setup func(e *env) ([]contender, error)
+}
+
+// A contender is one way of doing a case's job, and one row of the report.
+type contender struct {
+	name  string
+	needs string // a peer's program; without it the contender is left out
+	once  bool   // too slow to run in every round
+
+	speedup float64 // target: the first contender is this many times as fast as this one
+	limits  []limit // targets for this contender's own worst run
+
+	// run prepares one trial, calls its measure method once, and checks the result.
+	run func(t *trial) error
+}
+
+// A metric is something counted in a trial, other than time.
+type metric struct {
+	name   string
+	format func(int64) string
+}
+
+var (
+	peakMemory    = &metric{"peak memory", formatBytes}
+	readFromDisk  = &metric{"read from disk", formatBytes}
+	requests      = &metric{"requests", formatCount}
+	bytesSent     = &metric{"sent", formatBytes}
+	contentSent   = &metric{"content sent", formatBytes}
+	bytesReceived = &metric{"received", formatBytes}
+)
+
+// A limit is the most that a metric may reach.
+type limit struct {
+	metric *metric
+	most   int64
+}
+
+// Sizes are decimal, as in the targets.
+const (
+	kB = 1000
+	mB = 1000 * kB
+	gB = 1000 * mB
+)
+
+func allCases() []benchCase {
+	var cases []benchCase
+	for _, suite := range suites {
+		cases = append(cases, suite()...)
+	}
+	return cases
+}
+
+// selectCases returns the cases that the patterns match: with none, all but the long ones.
+func selectCases(patterns []string) ([]benchCase, error) {
+	cases := allCases()
+	if len(patterns) == 0 {
+		return slices.DeleteFunc(cases, func(c benchCase) bool { return c.long }), nil
+	}
+	chosen := map[string]bool{}
+	for _, pattern := range patterns {
+		found := false
+		for _, c := range cases {
+			if ok, _ := path.Match(pattern, c.name); ok || pattern == "all" {
+				chosen[c.name], found = true, true
+			}
+		}
+		if !found {
+			return nil, fmt.Errorf("no case matches %q; -help lists them, and flags go before cases", pattern)
+		}
+	}
+	return slices.DeleteFunc(cases, func(c benchCase) bool { return !chosen[c.name] }), nil
+}
