@@ -87,6 +87,10 @@ func (t *trial) upload(b bucket, l link, c client, src string) error {
 	if err != nil {
 		return err
 	}
+	// rclone drops what it reads from the page cache, so an earlier run may have left src cold.
+	if _, err := readTree(t.ctx, src); err != nil {
+		return err
+	}
 	if err := t.measure(c.up(b, src)); err != nil {
 		return err
 	}
