@@ -36,6 +36,7 @@ type CLI struct {
 
 	t            testing.TB
 	home         string
+	nowhere      string // the S3 endpoint, unless Env names one
 	unprivileged bool
 }
 
@@ -45,6 +46,7 @@ func New(t testing.TB) *CLI {
 	Binary(t)
 	home := TempDir(t)
 	c := &CLI{Dir: filepath.Join(home, "work"), CacheDir: filepath.Join(home, "cache"), t: t, home: home}
+	c.nowhere = "http://" + UnusedAddr(t)
 	Must(t, os.Mkdir(c.Dir, 0o755))
 	return c
 }
@@ -76,7 +78,10 @@ func (c *CLI) DropRoot() {
 
 // Environ returns the whole environment of a run.
 func (c *CLI) Environ() []string {
-	env := []string{"HOME=" + c.home, "TREEHAUL_CACHE_DIR=" + c.CacheDir, "AWS_EC2_METADATA_DISABLED=true", "GORACE=atexit_sleep_ms=0"}
+	env := []string{
+		"HOME=" + c.home, "TREEHAUL_CACHE_DIR=" + c.CacheDir, "GORACE=atexit_sleep_ms=0",
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=" + c.nowhere,
+	}
 	for _, name := range []string{"PATH", "TMPDIR", "SYSTEMROOT", "GOCOVERDIR"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)

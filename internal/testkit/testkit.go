@@ -24,6 +24,14 @@ import (
 // sharedDir holds the binary and the servers' data for the whole package.
 var sharedDir string
 
+// UnusedAddr returns a loopback address on which nothing listens.
+func UnusedAddr(t testing.TB) string {
+	t.Helper()
+	ports, err := service.FreePorts(1)
+	Must(t, err)
+	return service.Addr(ports[0])
+}
+
 // Main runs a package's tests, removes what they shared, and exits.
 func Main(m *testing.M) {
 	setUmask()

@@ -12,8 +12,9 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-func TestEveryServerStoresObjects(t *testing.T) {
-	for _, kind := range []service.S3Kind{service.Versity, service.Seaweed, service.Rclone} {
+// SeaweedFS, which is slow to start, is left to the end-to-end tests.
+func TestServersStoreObjects(t *testing.T) {
+	for _, kind := range []service.S3Kind{service.Versity, service.Rclone} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			const key = "dir/a b+c%"

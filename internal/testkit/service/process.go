@@ -13,7 +13,7 @@ import (
 
 const (
 	startTimeout = 90 * time.Second
-	probeTimeout = 5 * time.Second
+	probeTimeout = 2 * time.Second
 	logLimit     = 16 << 10
 )
 

@@ -94,14 +94,20 @@ func seaweedArgs(dataDir string, ports []int) (args, sockets []string) {
 	return args, sockets
 }
 
+// storesData writes to two buckets, because for some seconds after its start
+// SeaweedFS serves the first bucket but keeps writes to any other waiting.
 func (s *S3) storesData(ctx context.Context) error {
-	const bucket = "ready"
 	if err := Listening(strings.TrimPrefix(s.Endpoint, "http://"))(ctx); err != nil {
 		return err
 	}
-	_ = s.CreateBucket(ctx, bucket) // an earlier probe may have made it
-	_, err := s.Client.PutObject(ctx, &s3.PutObjectInput{Bucket: aws.String(bucket), Key: aws.String("probe"), Body: strings.NewReader("ready")})
-	return err
+	for _, bucket := range []string{"ready-1", "ready-2"} {
+		_ = s.CreateBucket(ctx, bucket) // an earlier probe may have made it
+		probe := &s3.PutObjectInput{Bucket: &bucket, Key: aws.String("probe"), Body: strings.NewReader("ready")}
+		if _, err := s.Client.PutObject(ctx, probe); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CreateBucket makes an empty bucket.
