@@ -104,7 +104,13 @@ func (p *Proxy) forward(x *exchange) (*http.Response, error) {
 	path, _, _ := strings.Cut(x.r.RequestURI, "?")
 	out.URL = &url.URL{Scheme: p.target.Scheme, Host: p.target.Host, Opaque: path, RawQuery: x.r.URL.RawQuery}
 	if out.ContentLength != 0 {
-		out.Body = io.NopCloser(x.watch(x.r.Body, &x.entry.up, x.fault.Up))
+		body := x.watch(x.r.Body, &x.entry.up, x.fault.Up)
+		if out.ContentLength > 0 {
+			// The transport reads once more after the last byte, by when the
+			// reply may have begun and net/http has closed the body.
+			body = io.LimitReader(body, out.ContentLength)
+		}
+		out.Body = io.NopCloser(body)
 	}
 	if x.fault.EditRequest != nil {
 		if err := x.fault.EditRequest(out); err != nil {
