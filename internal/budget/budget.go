@@ -1,0 +1,112 @@
+// Package budget bounds the goroutines, descriptors and buffers of one command
+// or library call.
+package budget
+
+import (
+	"context"
+	"math/bits"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// DefaultMemory is the buffer budget of a caller that names none.
+const DefaultMemory = 64 << 20
+
+const (
+	// Standard streams, the poller, caches and journals.
+	reservedDescriptors = 32
+	// Two directories and two files, or two files and a connection and its idle twin.
+	descriptorsPerWorker = 4
+)
+
+// Load is what a kind of work waits for, which decides how many workers suit it.
+type Load int
+
+// The kinds of work.
+const (
+	CPU Load = iota
+	Disk
+	Network
+)
+
+// Budget is safe for concurrent use.
+type Budget struct {
+	workers     int
+	descriptors int
+	memory      int64
+	free        *semaphore.Weighted
+	pools       [bits.UintSize]sync.Pool
+}
+
+// New returns a budget. Zero picks the default for either limit.
+func New(workers int, memory int64) *Budget {
+	if memory <= 0 {
+		memory = DefaultMemory
+	}
+	return &Budget{
+		workers:     workers,
+		descriptors: max(descriptorLimit()-reservedDescriptors, descriptorsPerWorker),
+		memory:      memory,
+		free:        semaphore.NewWeighted(memory),
+	}
+}
+
+// Workers is the number of workers for load: the caller's choice or the
+// default, lowered to what the descriptor limit allows.
+func (b *Budget) Workers(load Load) int {
+	n := b.workers
+	if n <= 0 {
+		cpus := runtime.GOMAXPROCS(0)
+		switch load {
+		case CPU:
+			n = cpus
+		case Disk:
+			n = min(max(16, 2*cpus), 64)
+		case Network:
+			n = 96
+		}
+	}
+	return min(n, b.descriptors/descriptorsPerWorker)
+}
+
+// SpareDescriptors is how many descriptors are left beside the workers of load.
+func (b *Budget) SpareDescriptors(load Load) int {
+	return b.descriptors - b.Workers(load)*descriptorsPerWorker
+}
+
+// Memory is the size of the buffer budget in bytes.
+func (b *Budget) Memory() int64 { return b.memory }
+
+// Buffer is memory on loan from a Budget.
+type Buffer struct {
+	Bytes []byte
+	owner *Budget
+	class int
+}
+
+// Buffer waits until size bytes are free. A request above the whole budget
+// waits for all of it. Holders must not ask for a second buffer, or they can
+// deadlock: take one and slice it.
+func (b *Budget) Buffer(ctx context.Context, size int) (*Buffer, error) {
+	class := bits.Len(uint(max(size, 4096) - 1))
+	if err := b.free.Acquire(ctx, b.weight(class)); err != nil {
+		return nil, err
+	}
+	buf, ok := b.pools[class].Get().(*Buffer)
+	if !ok {
+		buf = &Buffer{Bytes: make([]byte, 1<<class), owner: b, class: class}
+	}
+	buf.Bytes = buf.Bytes[:size]
+	return buf, nil
+}
+
+// Release ends the loan.
+func (buf *Buffer) Release() {
+	owner, class := buf.owner, buf.class
+	owner.pools[class].Put(buf)
+	owner.free.Release(owner.weight(class))
+}
+
+func (b *Budget) weight(class int) int64 { return min(1<<class, b.memory) }

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package budget
+
+func descriptorLimit() int { return 8192 }

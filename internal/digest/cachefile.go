@@ -1,0 +1,126 @@
+package digest
+
+import (
+	"bufio"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/treehaul/treehaul/internal/localfs"
+)
+
+// A cache file is the magic, records in key order, and their CRC-32C. The
+// version is in the directory's name too, so releases never share a file.
+const (
+	cacheFolder = "digests-v1"
+	cacheMagic  = "treehaul digests 1\n"
+	recordSize  = len(Key{}) + len(Sum{})
+	unusedLife  = 90 * 24 * time.Hour
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// OpenCache loads the cache that scope names below dir, or returns nil for no
+// dir. With rehash it starts empty.
+func OpenCache(dir string, rehash bool, scope ...string) *Cache {
+	if dir == "" {
+		return nil
+	}
+	c := &Cache{path: filepath.Join(dir, cacheFolder, Name(scope...))}
+	if rehash {
+		// Even if nothing is learnt, what was doubted must not come back.
+		_ = os.Remove(c.path)
+		return c
+	}
+	c.stored = readRecords(c.path)
+	c.used = make([]atomic.Bool, len(c.stored))
+	return c
+}
+
+// OpenRootCache loads the digests of the files below the directory root.
+func OpenRootCache(dir string, rehash bool, root string) *Cache {
+	return OpenCache(dir, rehash, "root", Canonical(root))
+}
+
+// Name is a file name that stands for parts.
+func Name(parts ...string) string { return Of([]byte(strings.Join(parts, "\x00"))).String()[:32] }
+
+// Canonical is the spelling of path that scopes use.
+func Canonical(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func readRecords(path string) []record {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil
+	}
+	in := bufio.NewReaderSize(file, 64<<10)
+	magic := make([]byte, len(cacheMagic))
+	if _, err := io.ReadFull(in, magic); err != nil || string(magic) != cacheMagic {
+		return nil
+	}
+	records := make([]record, max(int(info.Size())-len(cacheMagic)-crc32.Size, 0)/recordSize)
+	var raw [recordSize]byte
+	var crc uint32
+	for i := range records {
+		if _, err := io.ReadFull(in, raw[:]); err != nil {
+			return nil
+		}
+		crc = crc32.Update(crc, castagnoli, raw[:])
+		records[i] = record{Key(raw[:]), Sum(raw[len(Key{}):])}
+	}
+	if _, err := io.ReadFull(in, raw[:crc32.Size]); err != nil || binary.LittleEndian.Uint32(raw[:]) != crc {
+		return nil
+	}
+	if now := time.Now(); now.Sub(info.ModTime()) > unusedLife/10 {
+		_ = os.Chtimes(path, now, now)
+	}
+	return records
+}
+
+func writeRecords(path string, records []record) {
+	dir := filepath.Dir(path)
+	if os.MkdirAll(dir, 0o700) != nil {
+		return
+	}
+	if _, err := os.Lstat(path); err != nil {
+		pruneUnused(dir) // the directory only grows when a scope is new
+	}
+	_ = localfs.WriteFile(path, 0o600, false, func(w io.Writer) error {
+		_, err := io.WriteString(w, cacheMagic)
+		var raw [recordSize]byte
+		var crc uint32
+		for i := 0; i < len(records) && err == nil; i++ {
+			copy(raw[copy(raw[:], records[i].key[:]):], records[i].sum[:])
+			crc = crc32.Update(crc, castagnoli, raw[:])
+			_, err = w.Write(raw[:])
+		}
+		if err == nil {
+			_, err = w.Write(binary.LittleEndian.AppendUint32(nil, crc))
+		}
+		return err
+	})
+}
+
+func pruneUnused(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unusedLife {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

@@ -1,0 +1,116 @@
+//go:build !portable
+
+package localfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"strconv"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// File is an open file. Unlike an os.File it must not be used after Close, or
+// closed twice: its descriptor may by then be another file's.
+type File struct{ fd int }
+
+func (f File) descriptor() int { return f.fd }
+
+// Close closes a file that was written.
+func (f File) Close() error { return unix.Close(f.fd) }
+
+// Stat describes the file.
+func (f File) Stat() (Info, error) {
+	var st unix.Stat_t
+	err := restart(func() error { return unix.Fstat(f.fd, &st) })
+	return infoOf(&st), err
+}
+
+// ReadAt implements io.ReaderAt.
+func (f File) ReadAt(p []byte, offset int64) (int, error) {
+	return f.transfer(unix.Pread, p, offset, io.EOF)
+}
+
+// WriteAt implements io.WriterAt.
+func (f File) WriteAt(p []byte, offset int64) (int, error) {
+	return f.transfer(unix.Pwrite, p, offset, io.ErrShortWrite)
+}
+
+func (f File) transfer(call func(int, []byte, int64) (int, error), p []byte, offset int64, short error) (int, error) {
+	done := 0
+	for done < len(p) {
+		n, err := call(f.fd, p[done:], offset+int64(done))
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return done, err
+		case n == 0:
+			return done, short
+		}
+		done += n
+	}
+	return done, nil
+}
+
+// Truncate sets the file's length.
+func (f File) Truncate(size int64) error {
+	return restart(func() error { return unix.Ftruncate(f.fd, size) })
+}
+
+// Sync makes the file durable.
+func (f File) Sync() error { return restart(func() error { return unix.Fsync(f.fd) }) }
+
+// Chmod sets the file's PermBits.
+func (f File) Chmod(mode fs.FileMode) error { return unix.Fchmod(f.fd, UnixMode(mode)&0o7777) }
+
+func (f File) chown(uid, gid uint32) error { return unix.Fchown(f.fd, int(uid), int(gid)) }
+
+// SetMtime sets the time of last modification.
+func (f File) SetMtime(nanos int64) error {
+	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(nanos)}
+	// A null path makes this futimens, which package unix lacks.
+	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// flush surfaces the write errors that network file systems keep for close.
+func (f File) flush() error {
+	twin, err := unix.FcntlInt(uintptr(f.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Close(twin)
+}
+
+var hasProc = sync.OnceValue(func() bool { return unix.Access("/proc/self/fd", unix.X_OK) == nil })
+
+func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// createUnnamed makes a file that vanishes with the process unless it is linked.
+func (d *Dir) createUnnamed(perm fs.FileMode) (File, error) {
+	if !hasProc() {
+		return File{}, errors.ErrUnsupported
+	}
+	fd, err := openAt(d.handle.fd, ".", unix.O_TMPFILE|unix.O_RDWR, uint32(perm.Perm()))
+	if errors.Is(err, unix.EISDIR) || errors.Is(err, unix.EINVAL) {
+		err = errors.ErrUnsupported
+	}
+	return File{fd}, err
+}
+
+func (d *Dir) linkUnnamed(f File, name string) error {
+	return restart(func() error {
+		err := unix.Linkat(f.fd, "", d.handle.fd, name, unix.AT_EMPTY_PATH)
+		if errors.Is(err, unix.ENOENT) {
+			// Before Linux 6.10 the short way needs a capability.
+			err = unix.Linkat(unix.AT_FDCWD, procPath(f.fd), d.handle.fd, name, unix.AT_SYMLINK_FOLLOW)
+		}
+		return err
+	})
+}

@@ -1,0 +1,36 @@
+//go:build darwin || (linux && portable)
+
+package localfs
+
+import (
+	"io/fs"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const openWithoutBlocking = unix.O_NONBLOCK | unix.O_NOCTTY
+
+//nolint:unconvert // The fields' types differ between systems.
+func identify(info *Info, fi fs.FileInfo, _ string) {
+	if st, ok := fi.Sys().(*syscall.Stat_t); ok {
+		info.Dev, info.Ino, info.Nlink = uint64(st.Dev), st.Ino, uint32(st.Nlink)
+		info.Blocks, info.UID, info.GID = st.Blocks, st.Uid, st.Gid
+		info.Ctime = Nanos(changeTime(st).Unix())
+	}
+}
+
+func (d *Dir) withDescriptor(fn func(fd int) error) error {
+	self, err := d.Self()
+	if err != nil {
+		return err
+	}
+	defer self.Discard()
+	return fn(self.descriptor())
+}
+
+func linkBetween(from *Dir, existing string, to *Dir, name string) error {
+	return from.withDescriptor(func(fromFD int) error {
+		return to.withDescriptor(func(toFD int) error { return unix.Linkat(fromFD, existing, toFD, name, 0) })
+	})
+}

@@ -1,0 +1,31 @@
+// Package retry repeats what failed for a passing reason.
+package retry
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// Do calls job until it succeeds or again, asked after failure number n
+// (from 1), says no. The pauses double from a tenth of a second to ten seconds,
+// with jitter so that workers that failed together do not return together.
+func Do(ctx context.Context, again func(err error, n int) bool, job func() error) error {
+	for n, ceiling := 1, 100*time.Millisecond; ; n, ceiling = n+1, min(2*ceiling, 10*time.Second) {
+		err := job()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !again(err, n) {
+			return err
+		}
+		select {
+		case <-time.After(ceiling/2 + rand.N(ceiling/2)):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
