@@ -7,4 +7,7 @@ import (
 	"github.com/treehaul/treehaul/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	paceCollector()
+	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
+}

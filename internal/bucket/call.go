@@ -3,6 +3,7 @@ package bucket
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type health struct {
 // request says what call should expect.
 type request struct {
 	writes bool
+	// shortcut requests have a fallback, so they give up sooner and doom nothing.
+	shortcut bool
 	// serverBytes is how much the server moves before it replies.
 	serverBytes int64
 }
@@ -58,7 +61,8 @@ func (b Bucket) call(ctx context.Context, r request, do func(context.Context, *a
 	}
 	defer b.slots.Release(1)
 	stalls := 0
-	err := retry.Do(ctx, b.shouldRetry, func() error {
+	again := func(err error, n int) bool { return b.shouldRetry(err, n) && (!r.shortcut || n < attempts/2) }
+	err := retry.Do(ctx, again, func() error {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		// Each stall earns more patience: a slow link drains its buffers unseen.
@@ -112,7 +116,9 @@ func (b Bucket) judge(err error, r request) error {
 	explained := b.explain(err)
 	hopeless := false
 	switch {
-	case passing(err):
+	case r.shortcut:
+	case passing(err) && !fault.IsFatal(explained):
+		explained = fmt.Errorf("%w: %w", errUnavailable, explained)
 		hopeless = b.health.exhausted.Add(1) >= hopelessStreak
 	case r.writes && errors.Is(explained, ErrDenied):
 		hopeless = b.health.deniedWrites.Add(1) >= hopelessStreak && !b.health.wrote.Load()

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/treehaul/treehaul/internal/fault"
@@ -89,7 +88,5 @@ func (b Bucket) deleteBatch(ctx context.Context, batch []types.ObjectIdentifier)
 
 // withContentMD5 adds the header that older servers demand of a batch delete.
 func withContentMD5(o *s3.Options) {
-	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-		return smithyhttp.AddContentChecksumMiddleware(stack)
-	})
+	o.APIOptions = append(o.APIOptions, smithyhttp.AddContentChecksumMiddleware)
 }

@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -21,10 +23,21 @@ import (
 // upload and errors.ErrUnsupported for a call that the server lacks.
 var (
 	ErrDenied   = errors.New("access denied")
+	ErrArchived = errors.New("the object is archived; restore it first")
 	ErrReplaced = errors.New("the object was replaced while it was being read")
 )
 
-var errNotS3 = errors.New("the reply is not S3's")
+var (
+	errNotS3       = errors.New("the reply is not S3's")
+	errUnavailable = errors.New("gave up after several tries")
+)
+
+// MayPass reports whether a transfer that err ended is worth resuming later: it
+// was interrupted, or the link or the server was down.
+func MayPass(ctx context.Context, err error) bool {
+	full := errors.Is(err, syscall.ENOSPC) || errors.Is(context.Cause(ctx), syscall.ENOSPC)
+	return !full && (ctx.Err() != nil || fault.IsFatal(err) || errors.Is(err, errUnavailable))
+}
 
 // localError is this side's own failure during a request, which no retry mends.
 type localError struct{ error }
@@ -74,7 +87,7 @@ func (r reply) Error() string {
 }
 
 func (r reply) Is(target error) bool {
-	switch target { //nolint:errorlint // This is the comparison that errors.Is asks for.
+	switch target {
 	case fs.ErrNotExist:
 		return r.status == http.StatusNotFound || r.code == "NoSuchKey" || r.code == "NoSuchUpload"
 	case ErrDenied:
@@ -126,7 +139,7 @@ func (b Bucket) explain(err error) error {
 	case unreachable(err) || r.status == 0 && !b.health.answered.Load():
 		return doom("cannot reach %s: %w; check the network, and --endpoint-url or AWS_ENDPOINT_URL", b.Endpoint(), rootCause(err))
 	case r.code == "" && r.status < 300:
-		return fmt.Errorf("the connection to %s kept failing: %w", b.Endpoint(), rootCause(err))
+		return fmt.Errorf("the connection to %s failed: %w", b.Endpoint(), rootCause(err))
 	case r.wrongRegion():
 		return doom("bucket %s is not in region %s; set AWS_REGION=%s", b.Name, *b.region.Load(), cmp.Or(r.region, "its region"))
 	case r.status == http.StatusInsufficientStorage || r.code == "QuotaExceeded":
@@ -148,7 +161,7 @@ func (b Bucket) explain(err error) error {
 	case "InvalidStorageClass":
 		return doom("%s has no storage class %q; check --storage-class", b.Endpoint(), b.config.StorageClass)
 	case "InvalidObjectState":
-		return errors.New("the object is archived; restore it first")
+		return ErrArchived
 	case "AccessDenied":
 		return fmt.Errorf("%w; check the credentials and what they may do in bucket %s", r, b.Name)
 	}

@@ -78,7 +78,7 @@ func (u Upload) PutPart(ctx context.Context, number int, body Body) (Part, error
 // CopyPart takes one part from a range of another object.
 func (u Upload) CopyPart(ctx context.Context, number int, from Source) (Part, error) {
 	part := Part{Number: number, Size: from.Size}
-	err := u.Bucket.call(ctx, request{serverBytes: from.Size}, func(ctx context.Context, a *attempt) error {
+	err := u.Bucket.call(ctx, request{shortcut: true, serverBytes: from.Size}, func(ctx context.Context, a *attempt) error {
 		out, err := u.Bucket.api.UploadPartCopy(ctx, &s3.UploadPartCopyInput{
 			Bucket: &u.Bucket.Name, Key: &u.Key, UploadId: &u.ID, PartNumber: aws.Int32(int32(number)),
 			CopySource: from.header(), CopySourceIfMatch: quote(from.ETag), CopySourceRange: from.Range.header(),

@@ -37,6 +37,9 @@ func (c *Client) encryption() types.ServerSideEncryption {
 	return types.ServerSideEncryptionAwsKms
 }
 
+// WriteSettings stands for the part of Config that is fixed when an upload begins.
+func (c *Client) WriteSettings() string { return c.config.StorageClass + " " + c.config.KMSKey }
+
 // unsignedPayload spares a SHA-256 pass: the signed checksum header covers the body.
 func unsignedPayload(o *s3.Options) {
 	o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
@@ -116,7 +119,7 @@ func (b Bucket) Copy(ctx context.Context, from Source, key string, attrs *Attrib
 		input.MetadataDirective, input.StorageClass = types.MetadataDirectiveReplace, b.storageClass(*attrs)
 		input.ContentType, input.Metadata = optional(attrs.ContentType), attrs.Metadata
 	}
-	err = b.call(ctx, request{serverBytes: from.Size}, func(ctx context.Context, a *attempt) error {
+	err = b.call(ctx, request{shortcut: true, serverBytes: from.Size}, func(ctx context.Context, a *attempt) error {
 		out, err := b.api.CopyObject(ctx, input, a.option)
 		if err != nil {
 			return err

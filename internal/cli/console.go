@@ -75,15 +75,15 @@ func (c *console) progress(state progress.State) {
 	}
 }
 
-// aside runs print with the progress line out of the way.
-func (c *console) aside(print func()) {
+// aside runs write with the progress line out of the way.
+func (c *console) aside(write func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.display == nil {
-		print()
+		write()
 		return
 	}
-	c.display.Aside(print)
+	c.display.Aside(write)
 }
 
 // printf writes a result. Pass names through show.Text.

@@ -99,7 +99,7 @@ func (v *sizeValue) String() string {
 
 func (v *sizeValue) Set(text string) error {
 	text = strings.TrimSuffix(strings.TrimSpace(text), "/s")
-	if text != "" && strings.Contains("kKmMgGtTpP", text[len(text)-1:]) {
+	if strings.TrimRight(text, "kKmMgGtTpP") != text {
 		text += "iB"
 	}
 	n, err := humanize.ParseBytes(text)

@@ -24,7 +24,11 @@ const (
 )
 
 func commands(c *console) []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		syncCommand(c),
+		copyCommand(c),
+		verifyCommand(c),
+	}
 }
 
 // Main runs a command line and returns its exit status.

@@ -50,6 +50,12 @@ func OpenRootCache(dir string, rehash bool, root string) *Cache {
 // Name is a file name that stands for parts.
 func Name(parts ...string) string { return Of([]byte(strings.Join(parts, "\x00"))).String()[:32] }
 
+// Number stands for parts as Name does.
+func Number(parts ...string) uint64 {
+	sum := Of([]byte(strings.Join(parts, "\x00")))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
 // Canonical is the spelling of path that scopes use.
 func Canonical(path string) string {
 	if abs, err := filepath.Abs(path); err == nil {

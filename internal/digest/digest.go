@@ -38,36 +38,63 @@ func (h Hasher) Total() (sum Sum) {
 	return sum
 }
 
-// Read hashes r to its end. each, if set, sees every piece too.
-func Read(ctx context.Context, b *budget.Budget, r io.Reader, each func([]byte)) (Sum, error) {
-	buf, err := b.Buffer(ctx, localfs.CopyBuffer)
-	if err != nil {
+// Read hashes r to its end. also, if not nil, gets the content too.
+func Read(ctx context.Context, b *budget.Budget, r io.Reader, also io.Writer) (Sum, error) {
+	var hasher lazyHasher
+	out := io.Writer(&hasher)
+	if also != nil {
+		out = io.MultiWriter(out, also)
+	}
+	if err := Scan(ctx, b, r, out); err != nil {
 		return Sum{}, err
 	}
+	if hasher.Hasher.Hasher == nil {
+		return hasher.only, nil
+	}
+	return hasher.Total(), nil
+}
+
+// lazyHasher spares content that Scan reads in one piece a Hasher's 10 KB of state.
+type lazyHasher struct {
+	Hasher
+	only Sum
+}
+
+func (h *lazyHasher) Write(piece []byte) (int, error) {
+	if h.Hasher.Hasher == nil {
+		if len(piece) < localfs.CopyBuffer {
+			h.only = Of(piece)
+			return len(piece), nil
+		}
+		h.Hasher = NewHasher()
+	}
+	return h.Hasher.Write(piece)
+}
+
+// Scan writes all of r to w through a buffer from b. Every piece is
+// localfs.CopyBuffer long but the last, which may be empty.
+func Scan(ctx context.Context, b *budget.Budget, r io.Reader, w io.Writer) error {
+	buf, err := b.Buffer(ctx, localfs.CopyBuffer)
+	if err != nil {
+		return err
+	}
 	defer buf.Release()
-	var hasher Hasher
 	for ctx.Err() == nil {
 		n, err := Fill(r, buf.Bytes)
-		if err != nil {
-			return Sum{}, err
+		if err == nil {
+			_, err = w.Write(buf.Bytes[:n])
 		}
-		piece, last := buf.Bytes[:n], n < len(buf.Bytes)
-		if each != nil {
-			each(piece)
-		}
-		if hasher.Hasher == nil {
-			if last {
-				return Of(piece), nil // spares small files the hasher's 10 KB of state
-			}
-			hasher = NewHasher()
-		}
-		_, _ = hasher.Write(piece)
-		if last {
-			return hasher.Total(), nil
+		if err != nil || n < len(buf.Bytes) {
+			return err
 		}
 	}
-	return Sum{}, context.Cause(ctx)
+	return context.Cause(ctx)
 }
+
+// Each is a Writer made of a function.
+type Each func(piece []byte) error
+
+func (f Each) Write(piece []byte) (int, error) { return len(piece), f(piece) }
 
 // Fill reads until buf is full or r ends. Unlike io.ReadFull, it leaves
 // io.ErrUnexpectedEOF to mean that r itself was cut short.
@@ -84,9 +111,9 @@ func Fill(r io.Reader, buf []byte) (n int, err error) {
 }
 
 // File hashes src, checks that it did not change, and notes the result in
-// cache. each is as for Read.
-func File(ctx context.Context, b *budget.Budget, cache *Cache, src *localfs.Source, each func([]byte)) (Sum, error) {
-	sum, err := Read(ctx, b, src.Reader(), each)
+// cache. also is as for Read.
+func File(ctx context.Context, b *budget.Budget, cache *Cache, src *localfs.Source, also io.Writer) (Sum, error) {
+	sum, err := Read(ctx, b, src.Reader(), also)
 	if err == nil {
 		err = src.Check()
 	}

@@ -50,6 +50,11 @@ func (r Rules) WithIgnoreFile(root string) (Rules, error) {
 	return r, err
 }
 
+// Literal is the pattern that matches just the path rel.
+func Literal(rel string) string {
+	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `).Replace(rel)
+}
+
 // Compile returns the rules' filter, which is nil if they take everything.
 func (r Rules) Compile() (*Filter, error) {
 	include, err := parseAll(r.Include)

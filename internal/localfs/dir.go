@@ -2,6 +2,7 @@ package localfs
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"runtime"
@@ -47,16 +48,12 @@ func (d *Dir) Close() {
 
 // Volume describes the file system that d is on.
 func (d *Dir) Volume() Volume {
-	self, err := d.Self()
+	self, err := d.OpenSelf()
 	if err != nil {
 		return Volume{}
 	}
 	defer self.Discard()
-	info, err := self.Stat()
-	if err != nil {
-		return Volume{}
-	}
-	return d.volumeOf(self, info.Dev)
+	return self.Volume
 }
 
 // volumeOf asks about f only when it is not on the device last seen in d.
@@ -130,9 +127,6 @@ func Split(path string) (Place, string) {
 	return Place{Base: dir}, name
 }
 
-// ErrBadName is the error for a name that this system cannot give to one file.
-var ErrBadName = errors.New("not a possible file name")
-
 // ValidName reports whether name, which came from outside, is one entry here.
 func ValidName(name string) bool {
 	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") {
@@ -142,6 +136,14 @@ func ValidName(name string) bool {
 		return filepath.IsLocal(name) && !strings.ContainsAny(name, `\:*?"<>|`) && strings.TrimRight(name, ". ") == name
 	}
 	return true
+}
+
+// BackupName is name for the first backup, then "name.~1~" and so on.
+func BackupName(name string, n int) string {
+	if n == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s.~%d~", name, n)
 }
 
 // IgnoreMissing drops the error for an entry that is gone.

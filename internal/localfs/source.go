@@ -3,6 +3,7 @@ package localfs
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"math"
 	"syscall"
 	"time"
@@ -83,8 +84,21 @@ func (d *Dir) OpenSource(name string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	return d.sourceOf(file, 0)
+}
+
+// OpenSelf opens d for its metadata.
+func (d *Dir) OpenSelf() (*Source, error) {
+	file, err := d.Self()
+	if err != nil {
+		return nil, err
+	}
+	return d.sourceOf(file, fs.ModeDir)
+}
+
+func (d *Dir) sourceOf(file File, kind fs.FileMode) (*Source, error) {
 	info, err := file.Stat()
-	if err == nil && !info.Mode.IsRegular() {
+	if err == nil && info.Mode.Type() != kind {
 		err = ErrChanged
 	}
 	if err != nil {
@@ -93,7 +107,7 @@ func (d *Dir) OpenSource(name string) (*Source, error) {
 	}
 	source := &Source{File: file, Info: info, Volume: d.volumeOf(file, info.Dev)}
 	source.Cacheable = source.Volume.Settled(&info)
-	if !source.Cacheable && source.Volume.SettlesSoon(&info) {
+	if !source.Cacheable && kind == 0 && source.Volume.SettlesSoon(&info) {
 		// A write in the same tick as the last one would slip past Check.
 		WaitPast(info.Ctime)
 		source.Cacheable = source.Volume.Settled(&info)

@@ -1,6 +1,11 @@
 package localfs
 
 import (
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -47,6 +52,17 @@ func fileClock() int64 {
 	}
 	return now.Nano()
 }
+
+// Umask is the permission bits that this process withholds from new files.
+var Umask = sync.OnceValue(func() fs.FileMode {
+	// The system call can only read it by changing it, under other threads' feet.
+	status, _ := os.ReadFile("/proc/self/status")
+	mask := fs.FileMode(0o022)
+	if _, rest, ok := strings.Cut(string(status), "Umask:"); ok {
+		_, _ = fmt.Sscanf(rest, "%o", &mask)
+	}
+	return mask
+})
 
 // MakeLike makes name a FIFO, socket or device like from's entry model.
 func (d *Dir) MakeLike(from *Dir, model, name string) error {

@@ -4,11 +4,15 @@ package localfs
 
 import (
 	"errors"
+	"io/fs"
 	"time"
 )
 
 // fileClock is the time that a file changed now would get at the earliest.
 func fileClock() int64 { return time.Now().Add(-longestTick).UnixNano() }
+
+// Umask is the usual mask, as reading the real one is not safe among threads.
+func Umask() fs.FileMode { return 0o022 }
 
 // MakeLike would make a FIFO, socket or device, which only Linux does.
 func (d *Dir) MakeLike(*Dir, string, string) error { return errors.ErrUnsupported }

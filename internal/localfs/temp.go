@@ -102,10 +102,9 @@ func (t *Temp) learnBirth(perm fs.FileMode) (err error) {
 // ErrBusy means that a live run holds a temporary file.
 var ErrBusy = errors.New("in use by another run")
 
-// ResumeTemp opens the file TempName(number) with whatever an earlier run left
-// in it, or starts it.
-func (d *Dir) ResumeTemp(number uint64) (*Temp, error) {
-	name := TempName(number)
+// ResumeTemp opens the file that TempName called name, with whatever an earlier
+// run left in it, or starts it.
+func (d *Dir) ResumeTemp(name string) (*Temp, error) {
 	file, err := d.openWritable(name, os.O_CREATE)
 	if err != nil {
 		return nil, err

@@ -47,15 +47,15 @@ func (d *Display) Show(state State) {
 	d.drawn = true
 }
 
-// Aside takes the line away while print writes to the terminal.
-func (d *Display) Aside(print func()) {
+// Aside takes the line away while write prints to the terminal.
+func (d *Display) Aside(write func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.drawn {
 		_, _ = io.WriteString(d.out, eraseLine)
 		d.drawn = false
 	}
-	print()
+	write()
 }
 
 func line(earlier, now sample, width int) string {

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/progress"
+	"github.com/treehaul/treehaul/internal/show"
+	"github.com/treehaul/treehaul/mirror"
+)
+
+// addCompareFlags gives cmd the flags of every command that compares two trees.
+func addCompareFlags(c *console, cmd *cobra.Command, opts *mirror.Options) {
+	c.addFlags(cmd)
+	addWorkersFlag(cmd, &opts.Workers)
+	addMemoryFlag(cmd, &opts.Memory)
+	addFilterFlags(cmd, &opts.Filter, &opts.OneFileSystem)
+	addRehashFlag(cmd, &opts.Rehash)
+}
+
+func addWriteFlags(cmd *cobra.Command, opts *mirror.Options) {
+	addDryRunFlag(cmd, &opts.DryRun)
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.Quick, "quick", false, "take files of equal size and mtime to be equal")
+	flags.BoolVar(&opts.ReadBack, "verify", false, "read each new copy back and compare it")
+	flags.BoolVar(&opts.Fsync, "fsync", false, "make the result survive a power cut")
+	flags.StringVar(&opts.BackupDir, "backup-dir", "", "keep what is replaced or deleted in `DIR`")
+}
+
+func addS3Flags(cmd *cobra.Command, s3 *mirror.S3Options) {
+	addEndpointFlag(cmd, &s3.Endpoint)
+	flags := cmd.Flags()
+	flags.Var((*sizeValue)(&s3.BytesPerSecond), "bwlimit", "limit S3 traffic to `SIZE` bytes a second, such as 10M")
+	flags.DurationVar(&s3.StallTimeout, "stall-timeout", bucket.DefaultStallTimeout, "retry an S3 request that makes no progress for this long")
+}
+
+// observe connects a call to the cache and the console.
+func (c *console) observe(opts mirror.Options) mirror.Options {
+	opts.CacheDir, opts.OnNote = cacheDir(), c.note
+	if c.display != nil {
+		opts.OnProgress = func(p mirror.Progress) { c.progress(progress.State(p)) }
+	}
+	if !c.json && (c.verbose || opts.DryRun) {
+		opts.OnChange = func(change mirror.Change) {
+			if c.verbose || change.Outcome != mirror.Unchanged {
+				c.printf("%-9s  %s\n", outcomeWord(change.Outcome, opts.DryRun), show.Text(change.Path))
+			}
+		}
+	}
+	return opts
+}
+
+func outcomeWord(outcome mirror.Outcome, planned bool) string {
+	if word := string(outcome); planned && outcome != mirror.Unchanged {
+		return word[:len(word)-1]
+	}
+	return string(outcome)
+}
+
+// transferJSON is the result of sync and copy.
+type transferJSON struct {
+	Created     int64 `json:"created"`
+	Updated     int64 `json:"updated"`
+	Unchanged   int64 `json:"unchanged"`
+	Deleted     int64 `json:"deleted"`
+	BytesSent   int64 `json:"bytes_sent"`
+	BytesReused int64 `json:"bytes_reused"`
+}
+
+func transferCounts(r mirror.Result) transferJSON {
+	return transferJSON{r.Created, r.Updated, r.Unchanged, r.Deleted, r.BytesSent, r.BytesReused}
+}
+
+// transfer runs a sync or copy and prints its result.
+func (c *console) transfer(opts mirror.Options, call func(mirror.Options) (mirror.Result, error)) error {
+	started := time.Now()
+	result, err := call(c.observe(opts))
+	c.printErrors(result.Errors)
+	switch {
+	case c.json:
+		c.printJSON(struct {
+			transferJSON
+			Errors []jsonError `json:"errors"`
+		}{transferCounts(result), jsonErrors(result.Errors, err)})
+	case c.quiet || errors.Is(err, mirror.ErrRefused):
+	case err == nil || alreadyTold(err) || result.Created+result.Updated+result.Deleted > 0:
+		c.printf("%s\n", transferSummary(result, opts.DryRun, time.Since(started)))
+	}
+	return err
+}
+
+func transferSummary(r mirror.Result, dryRun bool, took time.Duration) string {
+	counts := []any{show.Number(r.Created), show.Number(r.Updated), show.Number(r.Deleted), show.Number(r.Unchanged)}
+	text := fmt.Sprintf("%s created, %s updated, %s deleted, %s unchanged", counts...)
+	if dryRun {
+		text = fmt.Sprintf("dry run: %s to create, %s to update, %s to delete, %s unchanged", counts...)
+	}
+	if n := len(r.Errors); n > 0 {
+		text += ", " + show.Number(int64(n)) + " failed"
+	}
+	text += "; " + show.Bytes(r.BytesSent)
+	if dryRun {
+		return text + " would be sent"
+	}
+	if text += " sent"; r.BytesReused > 0 {
+		text += ", " + show.Bytes(r.BytesReused) + " reused"
+	}
+	return text + " in " + show.Duration(took)
+}

@@ -1,0 +1,111 @@
+package prefix
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/digest"
+)
+
+// formatVersion is that of the manifest and of chunk lists.
+const formatVersion = 1
+
+var (
+	errDamaged = errors.New("it is damaged")
+	errNewer   = errors.New("it was written by a newer treehaul")
+)
+
+// seal puts a line before payload that names its kind, version and digest.
+func seal(kind string, payload []byte) []byte {
+	return append(fmt.Appendf(nil, "treehaul %s %d %s\n", kind, formatVersion, digest.Of(payload)), payload...)
+}
+
+func unseal(kind string, data []byte) ([]byte, error) {
+	line, payload, _ := bytes.Cut(data, []byte("\n"))
+	var version int
+	var sum string
+	_, _ = fmt.Sscanf(string(line), "treehaul "+kind+" %d %s", &version, &sum)
+	switch {
+	case version > formatVersion:
+		return nil, errNewer
+	case version != formatVersion || sum != digest.Of(payload).String():
+		return nil, errDamaged
+	}
+	return payload, nil
+}
+
+func (p *Prefix) readOwn(ctx context.Context, key string) (data []byte, etag string, err error) {
+	err = p.bucket.Get(ctx, bucket.Range{Key: p.key(key)}, func(header bucket.Header, body io.Reader) (err error) {
+		etag = header.ETag
+		data, err = io.ReadAll(body)
+		return err
+	})
+	return data, etag, err
+}
+
+func (p *Prefix) writeOwn(ctx context.Context, key string, data []byte) (etag string, err error) {
+	if etag, err = p.bucket.Put(ctx, p.key(key), bucket.BodyOf(data), bucket.Attributes{Standard: true}); err == nil {
+		p.setOwn(key)
+	}
+	return etag, err
+}
+
+// setOwn records that this run wrote key.
+func (p *Prefix) setOwn(key string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.own[key] = bucket.Object{}
+}
+
+func (p *Prefix) hasOwn(key string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, ok := p.own[key]
+	return ok
+}
+
+// Finish ends a run that wrote, however it went: it saves the manifest and
+// removes what is no longer needed. A failure here only costs later runs time.
+func (p *Prefix) Finish(ctx context.Context, complete bool) {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	if !complete {
+		// Whatever stopped the run may hold this up too.
+		defer time.AfterFunc(cleanupGrace, cancel).Stop()
+	}
+	p.saveManifest(ctx)
+	if complete {
+		p.abortAbandoned(ctx)
+	}
+	for unused := p.unusedOwn(); len(unused) > 0; {
+		n := min(len(unused), bucket.MaxDelete)
+		_, _ = p.bucket.DeleteAll(ctx, unused[:n])
+		unused = unused[n:]
+	}
+}
+
+func (p *Prefix) unusedOwn() (keys []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	needed := map[string]bool{}
+	for _, e := range p.entries {
+		if !e.gone && e.Size >= recipeSize {
+			needed[recipeKey(e.Digest)] = true
+		}
+	}
+	for key, object := range p.own {
+		// A run that is still going has chunk lists that no manifest names yet.
+		theirs := object.Modified.After(p.manifest.listed) && time.Since(object.Modified) < time.Hour
+		isRecipe := strings.HasPrefix(key, recipeDir)
+		if isRecipe && !needed[key] && !theirs && !p.noReads.Load() || strings.HasPrefix(key, stageDir) || key == probeKey {
+			keys = append(keys, p.key(key))
+		}
+	}
+	return keys
+}

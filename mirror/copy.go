@@ -1,0 +1,172 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/filter"
+	"github.com/treehaul/treehaul/internal/localfs"
+)
+
+// landing is a source of Copy and where cp would put it.
+type landing struct {
+	source, target string
+	info           localfs.Info
+	// merges means that target is the directory that the user named, as for "source/.".
+	merges bool
+}
+
+// copy runs the sources together, except that one which lands on an earlier
+// one waits for it.
+func (r *run) copy(ctx context.Context, sources []string, dst string) error {
+	rules := filter.Rules(r.opts.Filter)
+	landings, err := r.landings(sources, dst, rules)
+	if err != nil {
+		return err
+	}
+	for len(landings) > 0 {
+		r.meter.Begin("listing", 0, 0)
+		n, taken := 0, map[string]bool{}
+		for ; n < len(landings) && !taken[landings[n].target] && !taken[dst] && (n == 0 || landings[n].target != dst); n++ {
+			taken[landings[n].target] = true
+		}
+		if err := r.copyLocal(ctx, rules, r.rootsOf(landings[:n])...); err != nil {
+			return err
+		}
+		landings = landings[n:]
+	}
+	return nil
+}
+
+func (r *run) landings(sources []string, dst string, rules filter.Rules) (landings []landing, err error) {
+	for _, path := range append([]string{dst, r.opts.BackupDir}, sources...) {
+		if bucket.IsURL(path) {
+			return nil, fault.Refusef("copy is for files and directories; use 'treehaul sync' for %s", path)
+		}
+	}
+	compiled, err := rules.Compile()
+	if err != nil {
+		return nil, err
+	}
+	info, err := localfs.StatBase(dst)
+	into := err == nil && info.Mode.IsDir()
+	if !into {
+		parent, _ := localfs.Split(trimSlashes(dst))
+		if _, err := localfs.StatBase(parent.Base); err != nil {
+			return nil, refusePath("copy to", dst, err)
+		}
+		if len(sources) != 1 {
+			return nil, refusePath("copy to", dst, errors.New("it is not a directory, and there are several sources"))
+		}
+	}
+	earlier := map[string]landing{}
+	for _, source := range sources {
+		l, err := land(source, dst, into)
+		if errors.Is(err, ErrRefused) {
+			return nil, err
+		} else if err != nil {
+			if len(sources) == 1 {
+				return nil, refusePath("open", source, err)
+			}
+			_ = r.errors.Add("open", source, err)
+			continue
+		}
+		_, name := localfs.Split(source)
+		if !l.info.Mode.IsDir() && compiled.Excludes(name, false) {
+			continue
+		}
+		if first, clash := earlier[l.target]; clash && first.info.ID() == l.info.ID() {
+			continue
+		} else if clash && (!first.info.Mode.IsDir() || !l.info.Mode.IsDir()) {
+			return nil, fault.Refusef("both %s and %s would become %s", first.source, source, l.target)
+		}
+		earlier[l.target], landings = l, append(landings, l)
+	}
+	return landings, nil
+}
+
+func land(source, dst string, into bool) (l landing, err error) {
+	l = landing{source: source, target: dst}
+	if l.info, err = localfs.LstatBase(source); err != nil {
+		return l, err
+	}
+	_, name := localfs.Split(trimSlashes(source))
+	if into && name != "" && name != "." && name != ".." {
+		l.target = localfs.Place{Base: dst}.Path(name)
+	}
+	l.merges = into && l.target == dst
+	if l.info.Mode.IsDir() {
+		if l.target != dst {
+			// A symlink there is replaced, so where it leads does not matter.
+			if info, err := localfs.LstatBase(l.target); err == nil && !info.Mode.IsDir() {
+				return l, refuseInside(source, dst)
+			}
+		}
+		return l, refuseOverlap(locate(source), locate(l.target))
+	}
+	if trimSlashes(l.target) != l.target {
+		return l, refusePath("copy to", dst, syscall.ENOTDIR)
+	}
+	// A symlink copied over its own target would destroy it.
+	followed, _ := localfs.StatBase(source)
+	if info, err := localfs.LstatBase(l.target); err == nil && (info.ID() == followed.ID() && l.info.Mode&fs.ModeSymlink != 0 || info.ID() == l.info.ID()) {
+		return l, fault.Refusef("%s and %s are the same file", source, l.target)
+	}
+	return l, nil
+}
+
+func refuseInside(source, dst string) error {
+	if locate(source).contains(locate(dst)) {
+		return overlapError(source, dst)
+	}
+	return nil
+}
+
+// rootsOf gives each directory a pair, and the files of one directory a borrowed one.
+func (r *run) rootsOf(landings []landing) (roots []*pair) {
+	var files *pair
+	for _, l := range landings {
+		dst, newName := localfs.Split(l.target)
+		var to *node
+		if info, err := localfs.LstatBase(l.target); err == nil {
+			to = &node{name: newName, info: info}
+			if info, err = localfs.StatBase(l.target); err == nil && (to.info.Mode.IsDir() || l.merges) {
+				to.info, to.dir = info, &folder{}
+			}
+		}
+		if l.info.Mode.IsDir() {
+			root := &pair{src: localfs.Place{Base: l.source}, dst: localfs.Place{Base: l.target}, from: &node{info: l.info, dir: &folder{}}, to: to}
+			if to != nil && to.dir == nil {
+				if to.info.Mode&fs.ModeSymlink == 0 {
+					_ = r.errors.Add("write", l.target, errors.New("it is not a directory, and the source is"))
+					continue
+				}
+				root.to, root.linkInWay = nil, &step{dir: &pair{dst: dst, borrowed: true}, to: to, action: remove}
+			}
+			roots = append(roots, root)
+			continue
+		}
+		if to != nil && to.dir != nil {
+			_ = r.errors.Add("write", l.target, errors.New("it is a directory, and the source is not"))
+			continue
+		}
+		src, name := localfs.Split(l.source)
+		if files == nil || files.src != src {
+			files = &pair{src: src, dst: dst, borrowed: true, from: &node{dir: &folder{}}, to: &node{dir: &folder{}}}
+			roots = append(roots, files)
+		}
+		files.from.dir.nodes = append(files.from.dir.nodes, node{name: name, info: l.info})
+		if newName != name {
+			files.rename = newName
+		}
+		if to != nil {
+			to.name = name
+			files.to.dir.nodes = append(files.to.dir.nodes, *to)
+		}
+	}
+	return roots
+}

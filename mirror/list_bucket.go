@@ -1,0 +1,71 @@
+package mirror
+
+import (
+	"io/fs"
+	"strings"
+
+	"github.com/treehaul/treehaul/internal/filter"
+	"github.com/treehaul/treehaul/internal/localfs"
+	"github.com/treehaul/treehaul/internal/prefix"
+)
+
+// treeOf arranges objects, which are sorted by key, as a tree. It returns the
+// keys that are no path, such as "a//b" or "../c", apart.
+func treeOf(objects []*prefix.Entry, rules *filter.Filter, validName func(string) bool) (root *node, odd []*prefix.Entry) {
+	type level struct {
+		path    string // with its trailing slash
+		dir     *folder
+		verdict filter.Verdict
+	}
+	root = &node{info: localfs.Info{Mode: fs.ModeDir}, dir: &folder{}}
+	// Keys with one prefix are neighbours, so a directory is finished once it is left.
+	open := []level{{"", root.dir, rules.Root()}}
+	closeTo := func(depth int) {
+		for ; len(open) > depth; open = open[:len(open)-1] {
+			open[len(open)-1].dir.sort()
+		}
+	}
+	for _, object := range objects {
+		if !allNames(strings.TrimSuffix(object.Key, "/"), validName) || strings.HasSuffix(object.Key, "/") && object.Size > 0 {
+			if !rules.Excludes(strings.TrimSuffix(object.Key, "/"), strings.HasSuffix(object.Key, "/")) {
+				odd = append(odd, object)
+			}
+			continue
+		}
+		depth := len(open)
+		for !strings.HasPrefix(object.Key, open[depth-1].path) {
+			depth--
+		}
+		closeTo(depth)
+		for more := true; more; {
+			parent := open[len(open)-1]
+			name, rest, isDir := strings.Cut(object.Key[len(parent.path):], "/")
+			path := object.Key[:len(parent.path)+len(name)]
+			verdict := rules.Decide(path, isDir, parent.verdict)
+			if verdict == filter.Excluded {
+				parent.dir.hide(name)
+				break
+			}
+			n := node{name: name, info: localfs.Info{Size: object.Size}, object: object}
+			if more = rest != ""; isDir {
+				n.info, n.dir = localfs.Info{Mode: fs.ModeDir}, &folder{searched: verdict == filter.Searched}
+				open = append(open, level{object.Key[:len(path)+1], n.dir, verdict})
+			}
+			if more {
+				n.object = nil
+			}
+			parent.dir.nodes = append(parent.dir.nodes, n)
+		}
+	}
+	closeTo(0)
+	return root, odd
+}
+
+func allNames(path string, valid func(string) bool) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if !valid(name) {
+			return false
+		}
+	}
+	return true
+}

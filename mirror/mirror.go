@@ -1,0 +1,153 @@
+// Package mirror syncs and copies file trees, between directories and to and
+// from S3.
+//
+// Content decides what is sent: an edit is noticed even if it kept the size and
+// the mtime. A file appears under its name whole, or the old one stays.
+package mirror
+
+import (
+	"context"
+	"io/fs"
+	"time"
+
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/walk"
+)
+
+// ErrRefused matches the error of a call that was turned down before it
+// changed anything, such as one whose source and destination overlap.
+var ErrRefused = fault.ErrRefused
+
+// Options adjust a call. The zero value works. The callbacks may be called from
+// several goroutines at once.
+type Options struct {
+	// Workers is the number of files or requests in flight; zero picks it.
+	Workers int
+	// Memory is the buffer budget in bytes; zero means 64 MiB.
+	Memory int64
+
+	// Filter leaves entries out, on both sides: what it excludes is not deleted.
+	Filter walk.Filter
+	// OneFileSystem does not enter mount points.
+	OneFileSystem bool
+
+	// CacheDir is where to remember what was read, so that an unchanged file is
+	// not read again and an upload can resume. Empty means no cache.
+	CacheDir string
+	// Rehash reads every file again instead of trusting the cache.
+	Rehash bool
+	// Quick takes files of equal size and mtime to be equal.
+	Quick bool
+	// ReadBack compares each new copy with its source after writing it. For
+	// Verify, it reads every file and object instead of trusting their digests.
+	ReadBack bool
+	// Fsync makes local results survive a power cut.
+	Fsync bool
+	// DryRun reports the plan and changes nothing.
+	DryRun bool
+
+	// Delete removes what the source lacks, after everything else has succeeded.
+	Delete bool
+	// MaxDelete, if set, refuses a plan that would delete more files.
+	MaxDelete *int
+	// Force allows Delete with an empty source.
+	Force bool
+	// BackupDir keeps what is replaced or deleted. It is a directory or an
+	// s3:// prefix, as the destination is.
+	BackupDir string
+
+	// S3 applies when one side is a bucket.
+	S3 S3Options
+
+	// OnChange gets each entry's outcome or, in a dry run, its plan.
+	OnChange func(Change)
+	// OnProgress is called a few times a second.
+	OnProgress func(Progress)
+	// OnNote gets remarks that are no errors, such as a fallback to a slower way.
+	OnNote func(string)
+}
+
+// S3Options add to the standard AWS variables and profiles.
+type S3Options struct {
+	// Endpoint is the server's URL.
+	Endpoint string
+	// Reuse names other s3:// prefixes on the server whose content need not be sent again.
+	Reuse []string
+	// StorageClass and KMSKey apply to new objects.
+	StorageClass, KMSKey string
+	// BytesPerSecond limits the bandwidth; zero means no limit.
+	BytesPerSecond int64
+	// StallTimeout is how long a request may make no progress; zero means 30 seconds.
+	StallTimeout time.Duration
+}
+
+// Result counts entries other than directories.
+type Result struct {
+	Created, Updated, Unchanged, Deleted int64
+	// BytesSent is the content that was transferred. BytesReused is the rest of
+	// the created and updated files, which the destination already had.
+	BytesSent, BytesReused int64
+	// Errors are the entries that failed.
+	Errors []*fs.PathError
+}
+
+// Outcome is what happens to an entry.
+type Outcome string
+
+// The outcomes. A file whose mtime alone differs is Unchanged.
+const (
+	Created   Outcome = "created"
+	Updated   Outcome = "updated"
+	Unchanged Outcome = "unchanged"
+	Deleted   Outcome = "deleted"
+)
+
+// Change is one entry's outcome.
+type Change struct {
+	// Path is relative to the destination for Sync and Verify, and the
+	// destination's whole path for Copy. A directory's ends in a slash.
+	Path      string
+	Outcome   Outcome
+	BytesSent int64
+}
+
+// Progress is how far a phase of the call has come. A total of zero is unknown.
+type Progress struct {
+	Phase             string
+	Files, TotalFiles int64
+	Bytes, TotalBytes int64
+}
+
+// Sync makes dst hold what src holds. Each is a directory or, one at most,
+// "s3://BUCKET/PREFIX". Patterns in a .treehaulignore at the root of the source
+// directory, or of the destination for a download, come before opts.Filter.
+//
+// A failed entry does not stop the others, but makes the error non-nil; the
+// Result is valid either way.
+func Sync(ctx context.Context, src, dst string, opts Options) (Result, error) {
+	r := newRun(opts)
+	return r.finish(r.sync(ctx, src, dst))
+}
+
+// Copy copies files and directories as "cp -a" does: into dst if that is a
+// directory, and otherwise the one source to that name. It passes over what is
+// already equal, and never deletes. Errors are as for Sync.
+func Copy(ctx context.Context, sources []string, dst string, opts Options) (Result, error) {
+	opts.Delete = false
+	r := newRun(opts)
+	r.wholePaths = true
+	return r.finish(r.copy(ctx, sources, dst))
+}
+
+// Verify compares the content of src and dst, which are as for Sync, and
+// changes nothing. It returns, by path, what Sync with Delete would have to do
+// about content: Created is missing in dst, Deleted is extra there.
+func Verify(ctx context.Context, src, dst string, opts Options) ([]Change, Result, error) {
+	var found differences
+	opts.DryRun, opts.Delete, opts.Force, opts.MaxDelete, opts.Quick = true, true, true, nil, false
+	opts.Rehash, opts.OnChange = opts.Rehash || opts.ReadBack, found.add
+	r := newRun(opts)
+	r.verifying = true
+	result, err := r.finish(r.sync(ctx, src, dst))
+	return found.sorted(), result, err
+}

@@ -1,0 +1,37 @@
+package mirror
+
+import (
+	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/prefix"
+)
+
+// reuse is where a destination can find a step's content without it being sent.
+type reuse struct {
+	// links are the other names of a local file.
+	links *linkGroup
+	// origin is an object with the same content, and first an earlier step that uploads it.
+	origin prefix.Origin
+	first  *step
+	// donor is a file of the destination directory with the same content.
+	donor *donor
+	// digest is that of the content, and written the object that the step wrote.
+	digest  digest.Sum
+	written *prefix.Entry
+}
+
+// follows reports whether s takes its content from another step, and so runs after it.
+func (s *step) follows() bool {
+	return s.reuse != nil && (s.reuse.first != nil || s.reuse.links != nil && s.reuse.links.leader != s)
+}
+
+func splitFollowers(steps []*step) (leaders, followers []*step) {
+	leaders = steps[:0]
+	for _, s := range steps {
+		if s.follows() {
+			followers = append(followers, s)
+		} else {
+			leaders = append(leaders, s)
+		}
+	}
+	return leaders, followers
+}

@@ -1,0 +1,144 @@
+package mirror
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/localfs"
+)
+
+// statRoot returns the directory at a user's path, not yet listed, or nil if there is none.
+func statRoot(path string) (*node, error) {
+	info, err := localfs.StatBase(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, dangling := localfs.LstatBase(path); dangling == nil {
+			return nil, refusePath("open", path, errors.New("it is a symlink to nothing (is its target mounted?)"))
+		}
+		return nil, nil
+	case err != nil:
+		return nil, refusePath("open", path, err)
+	case !info.Mode.IsDir():
+		return nil, refusePath("open", path, errors.New("it is not a directory; 'treehaul copy' takes single files"))
+	}
+	return &node{info: info, dir: &folder{}}, nil
+}
+
+func statSource(path string) (*node, error) {
+	root, err := statRoot(path)
+	if root == nil && err == nil {
+		err = refusePath("open", path, syscall.ENOENT)
+	}
+	return root, err
+}
+
+func trimSlashes(path string) string {
+	return strings.TrimRightFunc(path, func(r rune) bool { return r == '/' || r == filepath.Separator })
+}
+
+// location is a path that need not exist, resolved as far as it does.
+type location struct {
+	path string
+	// resolved is absolute and free of symlinks.
+	resolved string
+	// chain is the nearest directory that exists and all above it.
+	chain []localfs.ID
+	// rest is the path below chain[0].
+	rest string
+	// climbs means that rest had a "..", which would lead somewhere else once it exists.
+	climbs bool
+}
+
+func locate(path string) location {
+	l := location{path: path}
+	existing := path
+	for {
+		if info, err := localfs.StatBase(existing); err == nil && info.Mode.IsDir() {
+			break
+		}
+		place, name := localfs.Split(trimSlashes(existing))
+		if place.Base == existing || name == "" {
+			return l
+		}
+		l.climbs = l.climbs || name == ".."
+		existing, l.rest = place.Base, filepath.Join(name, l.rest)
+	}
+	if l.rest == "." {
+		l.rest = ""
+	}
+	resolved, err := filepath.EvalSymlinks(existing)
+	if err == nil && !filepath.IsAbs(resolved) {
+		var wd string
+		if wd, err = os.Getwd(); err == nil {
+			wd, err = filepath.EvalSymlinks(wd)
+			resolved = filepath.Join(wd, resolved)
+		}
+	}
+	if err != nil {
+		resolved = existing
+	}
+	l.resolved = filepath.Join(resolved, l.rest)
+	for above := ""; resolved != above; above, resolved = resolved, filepath.Dir(resolved) {
+		if info, err := localfs.StatBase(resolved); err == nil {
+			l.chain = append(l.chain, info.ID())
+		}
+	}
+	return l
+}
+
+// contains reports whether inner is l or lies below it.
+func (l location) contains(inner location) bool {
+	if len(l.chain) == 0 || len(inner.chain) == 0 {
+		return false
+	}
+	if l.rest != "" {
+		const separator = string(filepath.Separator)
+		return l.chain[0] == inner.chain[0] && strings.HasPrefix(inner.rest+separator, l.rest+separator)
+	}
+	return slices.Contains(inner.chain, l.chain[0])
+}
+
+func refuseOverlap(a, b location) error {
+	if b.climbs {
+		return fault.Refusef(`%s goes through a directory that does not exist; write it without ".."`, b.path)
+	}
+	if a.contains(b) || b.contains(a) {
+		return overlapError(a.path, b.path)
+	}
+	return nil
+}
+
+func overlapError(a, b string) error {
+	return fault.Refusef("%s and %s overlap: one is the other, or lies inside it", a, b)
+}
+
+// refuseSharedDirs finds the overlap that only a listing shows: a bind mount.
+func refuseSharedDirs(root *pair, dst location) (err error) {
+	targets := map[localfs.ID]bool{}
+	if len(dst.chain) > 0 && dst.rest != "" {
+		targets[dst.chain[0]] = true
+	}
+	eachDir(root.to, func(n *node) { targets[n.info.ID()] = true })
+	eachDir(root.from, func(n *node) {
+		if n.info.Ino != 0 && targets[n.info.ID()] {
+			err = overlapError(root.src.Base, root.dst.Base)
+		}
+	})
+	return err
+}
+
+func eachDir(n *node, fn func(*node)) {
+	if n == nil || n.dir == nil {
+		return
+	}
+	fn(n)
+	for i := range n.dir.nodes {
+		eachDir(&n.dir.nodes[i], fn)
+	}
+}

@@ -1,0 +1,98 @@
+package mirror
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/budget"
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/filter"
+	"github.com/treehaul/treehaul/internal/localfs"
+	"github.com/treehaul/treehaul/internal/prefix"
+	"github.com/treehaul/treehaul/internal/walker"
+)
+
+// sync picks the route for the two sides.
+func (r *run) sync(ctx context.Context, src, dst string) error {
+	for _, side := range []string{src, dst, r.opts.BackupDir} {
+		if scheme, _, ok := strings.Cut(side, "://"); ok && !bucket.IsURL(side) && !strings.ContainsAny(scheme, `/\`) {
+			return fault.Refusef("%s:// is not supported; each side is a directory or s3://BUCKET/PREFIX", scheme)
+		}
+	}
+	fromS3, toS3 := bucket.IsURL(src), bucket.IsURL(dst)
+	switch {
+	case fromS3 && toS3:
+		return fault.Refusef("one side must be a directory; to fill a prefix from another, sync the directory to it with --reuse")
+	case r.opts.BackupDir != "" && bucket.IsURL(r.opts.BackupDir) != toS3:
+		return fault.Refusef("--backup-dir must be a directory for a directory, and an s3:// prefix for a bucket")
+	case len(r.opts.S3.Reuse) > 0 && !toS3:
+		return fault.Refusef("--reuse is for a sync to s3://")
+	}
+	r.meter.Begin("listing", 0, 0)
+	root := &pair{src: localfs.Place{Base: src}, dst: localfs.Place{Base: dst}}
+	switch {
+	case toS3:
+		return r.upload(ctx, root)
+	case fromS3:
+		return r.download(ctx, root)
+	}
+	var err error
+	if root.from, err = statSource(src); err != nil {
+		return err
+	}
+	if root.to, err = statRoot(dst); err != nil {
+		return err
+	}
+	rules, err := filter.Rules(r.opts.Filter).WithIgnoreFile(src)
+	if err != nil {
+		return err
+	}
+	return r.copyLocal(ctx, rules, root)
+}
+
+// localRules compiles rules for a destination directory, adding the backup
+// directory if that lies inside it.
+func (r *run) localRules(rules filter.Rules, dst string) (*filter.Filter, error) {
+	if r.opts.BackupDir == "" {
+		return rules.Compile()
+	}
+	backup, target := locate(r.opts.BackupDir), locate(dst)
+	if backup.contains(target) {
+		return nil, overlapError(r.opts.BackupDir, dst)
+	}
+	if target.contains(backup) {
+		rel, err := filepath.Rel(target.resolved, backup.resolved)
+		if err != nil || !filepath.IsLocal(rel) {
+			return nil, overlapError(r.opts.BackupDir, dst)
+		}
+		rules = withoutDir(rules, filepath.ToSlash(rel))
+	}
+	return rules.Compile()
+}
+
+func withoutDir(rules filter.Rules, rel string) filter.Rules {
+	rules.Exclude = append(slices.Clip(rules.Exclude), filter.Literal(rel))
+	return rules
+}
+
+func (r *run) listRoot(ctx context.Context, path string, root *node, rules *filter.Filter) error {
+	if root == nil {
+		return nil
+	}
+	return r.listLocal(ctx, []walker.Root[listing]{{Path: path, State: listing{into: root.dir}}}, rules)
+}
+
+// openS3 returns the client, and a way to the prefixes on its server.
+func (r *run) openS3(ctx context.Context) (*bucket.Client, func(bucket.Location) *prefix.Prefix, error) {
+	s3 := r.opts.S3
+	client, err := bucket.Open(ctx, bucket.Config{
+		Endpoint: s3.Endpoint, Requests: r.budget.Workers(budget.Network), BytesPerSecond: s3.BytesPerSecond,
+		StallTimeout: s3.StallTimeout, StorageClass: strings.ToUpper(s3.StorageClass), KMSKey: s3.KMSKey,
+	})
+	return client, func(location bucket.Location) *prefix.Prefix {
+		return prefix.New(client, location, prefix.Options{Budget: r.budget, StateDir: r.opts.CacheDir, Note: r.note, Progress: r.meter.AddBytes})
+	}, err
+}

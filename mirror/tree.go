@@ -1,0 +1,88 @@
+package mirror
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/treehaul/treehaul/internal/localfs"
+	"github.com/treehaul/treehaul/internal/prefix"
+)
+
+// node is a listed entry. In a bucket, info holds only the type and size.
+type node struct {
+	name   string
+	info   localfs.Info
+	dir    *folder       // for a directory
+	object *prefix.Entry // in a bucket; for a directory, its marker if it has one
+}
+
+// folder is a directory's listing.
+type folder struct {
+	mu    sync.Mutex
+	nodes []node // by name once listed; in a bucket, a file may precede a directory of its name
+	// hidden are the names that are there, but not this run's to touch.
+	hidden map[string]bool
+	// temps are the temporary files of earlier or concurrent runs.
+	temps []string
+	err   error
+	// sealed directories were not entered, so nothing is known of their content.
+	sealed bool
+	// searched directories are only a way to what the filter includes.
+	searched bool
+}
+
+func (f *folder) hide(name string) {
+	if f.hidden == nil {
+		f.hidden = map[string]bool{}
+	}
+	f.hidden[name] = true
+}
+
+func (f *folder) sort() {
+	slices.SortFunc(f.nodes, func(a, b node) int {
+		if order := cmp.Compare(a.name, b.name); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.info.Mode.Type(), b.info.Mode.Type())
+	})
+}
+
+// find returns the entry called name in a sorted folder, or nil.
+func (f *folder) find(name string) *node {
+	i, found := slices.BinarySearchFunc(f.nodes, name, func(n node, name string) int { return cmp.Compare(n.name, name) })
+	if !found {
+		return nil
+	}
+	return &f.nodes[i]
+}
+
+// isEmpty reports whether the directory is known to hold nothing of the user's.
+func (f *folder) isEmpty() bool { return len(f.nodes)+len(f.hidden) == 0 && f.err == nil && !f.sealed }
+
+// isWanted reports whether the filter takes the directory or anything in it.
+func (f *folder) isWanted() bool {
+	return !f.searched || f.err != nil || slices.ContainsFunc(f.nodes, func(n node) bool { return n.dir == nil || n.dir.isWanted() })
+}
+
+// visit calls fn for every entry below f, which is at place.
+func (f *folder) visit(place localfs.Place, fn func(localfs.Place, *node)) {
+	for i := range f.nodes {
+		n := &f.nodes[i]
+		fn(place, n)
+		if n.dir != nil {
+			n.dir.visit(place.Join(n.name), fn)
+		}
+	}
+}
+
+// count is the number of entries below f.
+func (f *folder) count() int {
+	n := len(f.nodes)
+	for i := range f.nodes {
+		if dir := f.nodes[i].dir; dir != nil {
+			n += dir.count()
+		}
+	}
+	return n
+}
