@@ -16,7 +16,7 @@ BINARY   := $(CURDIR)/bin/treehaul
 PACKAGES := ./...
 GO_TEST  := go test -count=1 -vet=off
 
-.PHONY: build test test-race test-portable lint fmt vet cross bench tools versitygw golangci-lint clean
+.PHONY: build test test-race test-portable lint lint-js fmt vet cross bench tools versitygw golangci-lint clean
 
 build:
 	go build -o "$(BINARY)" ./cmd/treehaul
@@ -36,6 +36,13 @@ test-portable: versitygw
 lint: golangci-lint
 	golangci-lint run $(PACKAGES) $(ARGS)
 	golangci-lint run --build-tags portable $(PORTABLE) $(ARGS)
+
+# eslint, and TypeScript's check of the JSDoc types, for the scripts under internal/.
+lint-js: node_modules/.package-lock.json
+	npm run --silent lint
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci
 
 fmt: golangci-lint
 	golangci-lint fmt $(PACKAGES)
@@ -66,4 +73,4 @@ golangci-lint:
 		GOBIN="$(TOOLS)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION); }
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin .tools node_modules
