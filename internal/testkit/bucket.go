@@ -33,6 +33,7 @@ var (
 )
 
 func stopServers() {
+	sharedPostgres.server.Close()
 	for _, server := range servers {
 		if server.s3 != nil {
 			server.s3.Stop()

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -27,6 +28,10 @@ type Spec struct {
 	Ready func(context.Context) error
 	// Litter lists files outside Dir that the server leaves behind when killed.
 	Litter []string
+	// Unprivileged runs it as nobody, if this process is root.
+	Unprivileged bool
+	// StopSignal is what Stop sends; nil means SIGKILL.
+	StopSignal os.Signal
 }
 
 // Process is a running server.
@@ -35,6 +40,7 @@ type Process struct {
 	exited <-chan struct{}
 	log    logTail
 	litter []string
+	stop   os.Signal
 }
 
 // Start runs a server and waits until it is ready. The context bounds only the wait.
@@ -43,7 +49,10 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{cmd: exec.Command(path, spec.Args...), litter: spec.Litter}
+	p := &Process{cmd: exec.Command(path, spec.Args...), litter: spec.Litter, stop: cmp.Or(spec.StopSignal, os.Kill)}
+	if spec.Unprivileged {
+		dropRoot(p.cmd)
+	}
 	p.cmd.Dir = spec.Dir
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + spec.Dir}, spec.Env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
@@ -85,7 +94,7 @@ func (p *Process) Log() string { return p.log.String() }
 
 // Stop kills the server and waits until it is gone. It may be called twice.
 func (p *Process) Stop() {
-	_ = p.cmd.Process.Kill() // fails only if it has ended already
+	_ = p.cmd.Process.Signal(p.stop) // fails only if it has ended already
 	<-p.exited
 	for _, path := range p.litter {
 		_ = os.Remove(path) // it may never have been made

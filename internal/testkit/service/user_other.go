@@ -1,0 +1,7 @@
+//go:build !unix
+
+package service
+
+import "os/exec"
+
+func dropRoot(*exec.Cmd) {}
