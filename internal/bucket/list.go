@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,30 +27,42 @@ type Object struct {
 // order the server gives. It returns nil only for a complete listing.
 func (b Bucket) List(ctx context.Context, prefix string, page func([]Object) error) error {
 	input := s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix, EncodingType: types.EncodingTypeUrl}
+	speller := newRespeller(b)
 	for {
-		var out *s3.ListObjectsV2Output
-		err := b.call(ctx, request{}, func(ctx context.Context, a *attempt) (err error) {
-			out, err = b.api.ListObjectsV2(ctx, &input, a.option)
-			if notS3Listing(out, err) {
-				return errNotS3
-			}
-			return err
-		})
+		out, objects, err := b.listPage(ctx, &input)
+		if err == nil && out.EncodingType != types.EncodingTypeUrl {
+			err = speller.mend(ctx, objects)
+		}
 		if err != nil {
 			return err
 		}
-		objects, err := objectsOf(out, prefix)
-		if err != nil {
-			return err
-		}
+		objects = slices.DeleteFunc(objects, func(o Object) bool { return !strings.HasPrefix(o.Key, prefix) })
 		if err := page(objects); err != nil || !aws.ToBool(out.IsTruncated) {
 			return err
 		}
-		if next := aws.ToString(out.NextContinuationToken); next == "" || next == aws.ToString(input.ContinuationToken) {
+		next, err := mendToken(aws.ToString(out.NextContinuationToken), objects)
+		if err != nil {
+			return err
+		}
+		if next == "" || next == aws.ToString(input.ContinuationToken) {
 			return errors.New("the server cut the listing short and gave no way to continue it")
 		}
-		input.ContinuationToken = out.NextContinuationToken
+		input.ContinuationToken = &next
 	}
+}
+
+func (b Bucket) listPage(ctx context.Context, input *s3.ListObjectsV2Input) (out *s3.ListObjectsV2Output, objects []Object, err error) {
+	err = b.call(ctx, request{}, func(ctx context.Context, a *attempt) (err error) {
+		out, err = b.api.ListObjectsV2(ctx, input, a.option)
+		if notS3Listing(out, err) {
+			return errNotS3
+		}
+		return err
+	})
+	if err == nil {
+		objects, err = objectsOf(out)
+	}
+	return out, objects, err
 }
 
 // notS3Listing spots a web server's page, which would pass for an empty bucket.
@@ -66,7 +79,7 @@ func notS3Listing(out *s3.ListObjectsV2Output, err error) bool {
 	return bare && r.status >= 300 && !passing(err) && r.region == ""
 }
 
-func objectsOf(out *s3.ListObjectsV2Output, prefix string) ([]Object, error) {
+func objectsOf(out *s3.ListObjectsV2Output) ([]Object, error) {
 	objects := make([]Object, 0, len(out.Contents))
 	for _, item := range out.Contents {
 		key := aws.ToString(item.Key)
@@ -76,9 +89,7 @@ func objectsOf(out *s3.ListObjectsV2Output, prefix string) ([]Object, error) {
 				return nil, fmt.Errorf("the listing has a badly encoded key: %w", err)
 			}
 		}
-		if strings.HasPrefix(key, prefix) {
-			objects = append(objects, Object{key, aws.ToInt64(item.Size), unquote(item.ETag), aws.ToTime(item.LastModified)})
-		}
+		objects = append(objects, Object{key, aws.ToInt64(item.Size), unquote(item.ETag), aws.ToTime(item.LastModified)})
 	}
 	return objects, nil
 }
