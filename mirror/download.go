@@ -63,7 +63,7 @@ func (r *run) download(ctx context.Context, root *pair) (err error) {
 		return err
 	}
 	if !via.remote.prefix.Exists() && !r.opts.Force {
-		return refusePath("open", location.URL(""), errors.New("no key has this prefix; check its spelling"))
+		return refusePath("open", location.URL(""), errors.New("no key has this prefix; check its spelling, or add --force to take it as empty"))
 	}
 	var odd []*prefix.Entry
 	root.src.Base = location.URL("")

@@ -9,6 +9,7 @@ import (
 	"github.com/treehaul/treehaul/internal/bucket"
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/show"
 )
@@ -16,9 +17,7 @@ import (
 func (r *run) refuseDeletions(p *plan, roots []*pair) error {
 	if r.opts.Delete && !r.opts.Force {
 		for _, root := range roots {
-			f := root.from.dir
-			// A fresh ext4 volume is as empty as a bare mount point.
-			if f.isEmpty() || len(f.hidden) == 0 && len(f.nodes) == 1 && f.nodes[0].name == "lost+found" && f.nodes[0].dir != nil {
+			if looksUnmounted(root.from.dir) {
 				return fault.Refusef("%s is empty (is it mounted?), so --delete would empty the destination; add --force if that is meant", root.src.Path(""))
 			}
 		}
@@ -29,6 +28,18 @@ func (r *run) refuseDeletions(p *plan, roots []*pair) error {
 		}
 	}
 	return nil
+}
+
+// looksUnmounted reports whether a source's root holds nothing worth a sync.
+func looksUnmounted(f *folder) bool {
+	for name := range f.hidden {
+		// A download hides the ignore file whether or not the prefix has one.
+		if name != filter.IgnoreFile {
+			return false
+		}
+	}
+	// A fresh ext4 volume is as empty as a bare mount point.
+	return len(f.nodes) == 0 && f.err == nil && !f.sealed || len(f.nodes) == 1 && f.nodes[0].name == "lost+found" && f.nodes[0].dir != nil
 }
 
 // mayDelete allows deletion only after a run without a fault.
