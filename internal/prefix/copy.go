@@ -68,6 +68,10 @@ func (p *Prefix) copyObject(ctx context.Context, to Target, from Origin) (etag s
 	}
 	attrs := to.Meta.attributes(to.Key)
 	etag, err = p.bucket.Copy(ctx, from.source(whole), p.key(to.Key), &attrs)
+	if errors.Is(err, bucket.ErrReplaced) && from.confirm(ctx) == nil {
+		// The server failed a true condition. Parts can do without one.
+		return p.assemble(ctx, to, []span{whole}, nil, from)
+	}
 	if err == nil && etag != from.ETag && !p.overwrites(to, from) {
 		err = from.confirm(ctx)
 	}
@@ -106,6 +110,9 @@ func (p *Prefix) BackUp(ctx context.Context, e *Entry, into *Prefix) error {
 			_, err = into.copyObject(ctx, to, Origin{p, e})
 		default:
 			_, err = into.bucket.Copy(ctx, Origin{p, e}.source(span{size: e.Size}), into.key(to.Key), nil)
+			if errors.Is(err, bucket.ErrReplaced) {
+				_, err = into.copyObject(ctx, to, Origin{p, e}) // which knows a false refusal
+			}
 		}
 		return err
 	}

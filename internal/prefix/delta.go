@@ -71,9 +71,9 @@ func (p *Prefix) assemble(ctx context.Context, to Target, plan []span, src *loca
 		}
 		source := basis.source(plan[i])
 		parts[i], err = session.CopyPart(ctx, i+1, source)
-		if errors.Is(err, bucket.ErrReplaced) && p.overwrites(to, basis) && basis.confirm(ctx) == nil {
-			// SeaweedFS fails a true condition on a multipart source. The same
-			// condition on Complete guards a copy from the same key as well.
+		if errors.Is(err, bucket.ErrReplaced) && basis.confirm(ctx) == nil {
+			// SeaweedFS fails a true condition on a multipart source. The source
+			// is confirmed again below, before anything is published.
 			unpinned.Store(true)
 			source.ETag = ""
 			parts[i], err = session.CopyPart(ctx, i+1, source)
@@ -92,7 +92,7 @@ func (p *Prefix) assemble(ctx context.Context, to Target, plan []span, src *loca
 	if err != nil {
 		return "", err
 	}
-	if unpinned.Load() {
+	if unpinned.Load() && p.overwrites(to, basis) {
 		return session.Complete(ctx, parts, basis.ETag)
 	}
 	return session.Complete(ctx, parts, "")
