@@ -40,6 +40,7 @@ type Config struct {
 type Client struct {
 	api       *s3.Client
 	transport *http.Transport
+	clock     serverClock
 	config    Config
 	endpoint  string // empty for AWS itself
 	slots     *semaphore.Weighted
@@ -83,8 +84,9 @@ func (c *Client) configure(o *s3.Options) {
 	}
 	c.endpoint = aws.ToString(o.BaseEndpoint)
 	o.UsePathStyle = !c.isAWS()
+	c.clock.RoundTripper = c.transport
 	o.HTTPClient = &http.Client{
-		Transport:     c.transport,
+		Transport:     &c.clock,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	// The SDK cannot retry a reply that breaks off in its body, so call does all retrying.

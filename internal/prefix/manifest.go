@@ -42,6 +42,8 @@ type manifestLine struct {
 	Listed    int64  `json:"listed,omitempty"`
 	Mode      uint32 `json:"mode,omitempty"`
 	Mtime     int64  `json:"mtime,omitempty"`
+	// WrittenBy bounds the server's time of a write that was never listed.
+	WrittenBy int64 `json:"written_by,omitempty"`
 }
 
 // loadManifest adds what the manifest knows to the listed entries.
@@ -98,7 +100,9 @@ func (p *Prefix) applyLine(line *manifestLine) {
 	e := p.entries[i]
 	e.Digest = digest.Sum(sum)
 	// Writing the same bytes again keeps the ETag, but may change the metadata.
-	if line.Described && (line.Listed == e.Listed || line.Listed == 0 && e.Listed <= p.manifest.listed.UnixNano()) {
+	// The manifest's own time is no bound if it was put back from a backup.
+	notSince := e.Listed <= p.manifest.listed.UnixNano() && (line.WrittenBy == 0 || e.Listed <= line.WrittenBy)
+	if line.Described && (line.Listed == e.Listed || line.Listed == 0 && notSince) {
 		e.Described, e.Meta = true, Meta{Mode: localfs.ModeFromUnix(line.Mode), HasMode: line.Mode != 0, Mtime: line.Mtime}
 	}
 }
@@ -110,7 +114,7 @@ func (p *Prefix) encodeManifest() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := json.NewEncoder(text)
+	lines, now := json.NewEncoder(text), p.bucket.AnsweredBy()
 	for _, e := range p.entries {
 		if e.gone || e.Digest.IsZero() || e.ETag == "" {
 			continue
@@ -118,6 +122,9 @@ func (p *Prefix) encodeManifest() ([]byte, error) {
 		line := manifestLine{Key: e.Key, ETag: e.ETag, Size: e.Size, BLAKE3: e.Digest.String()}
 		if e.Described && (e.Listed != 0 || !p.manifest.raced) {
 			line.Described, line.Listed, line.Mtime = true, e.Listed, e.Mtime
+			if e.Listed == 0 {
+				line.WrittenBy = now
+			}
 			if e.HasMode {
 				line.Mode = localfs.UnixMode(e.Mode)
 			}
