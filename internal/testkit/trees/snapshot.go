@@ -20,13 +20,15 @@ type Aspects uint
 // The aspects.
 const (
 	Data       Aspects = 1 << iota // sizes, contents and link targets
-	Modes                          // permissions, setuid, setgid and sticky
+	FileModes                      // permissions, setuid, setgid and sticky, of all but directories
+	DirModes                       // those of directories
 	FileTimes                      // regular files' mtimes
 	OtherTimes                     // every other entry's mtime
 	HardLinks                      // which paths share an inode
 	Xattrs                         // of files and directories, on Linux
 	Owners
 
+	Modes      = FileModes | DirModes
 	Everything = Data | Modes | FileTimes | OtherTimes | HardLinks | Xattrs | Owners
 )
 
@@ -151,7 +153,7 @@ func (t *taker) record(dir *os.Root, name, full string) (Entry, error) {
 	}
 	entry := Entry{Mode: info.Mode().Type()}
 	regular, symlink := entry.Mode.IsRegular(), entry.Mode == fs.ModeSymlink
-	if t.wants(Modes) && !symlink {
+	if info.IsDir() && t.wants(DirModes) || !info.IsDir() && !symlink && t.wants(FileModes) {
 		entry.Mode = info.Mode()
 	}
 	if regular && t.wants(FileTimes) || !regular && t.wants(OtherTimes) {
