@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A caseResult is what one case measured.
@@ -144,7 +145,7 @@ func (e *env) runRounds(result *caseResult) error {
 			if r.absent || r.err != nil || r.once && round > 0 || !strings.Contains(r.name, e.opts.only) {
 				continue
 			}
-			s, err := e.runTrial(result, r.contender)
+			s, err := e.runWarm(result, r.contender)
 			if e.ctx.Err() != nil {
 				return e.ctx.Err()
 			}
@@ -158,6 +159,18 @@ func (e *env) runRounds(result *caseResult) error {
 		}
 	}
 	return nil
+}
+
+// runWarm repeats a trial that had to go to the disk, which has brought its
+// data back: some hosts evict pages that were idle for a minute.
+func (e *env) runWarm(of *caseResult, c contender) (s sample, err error) {
+	for range 3 {
+		s, err = e.runTrial(of, c)
+		if err != nil || s.counts[readFromDisk] == 0 || of.cold || e.opts.cold || s.wall > 10*time.Second {
+			break
+		}
+	}
+	return s, err
 }
 
 func (e *env) runTrial(of *caseResult, c contender) (sample, error) {

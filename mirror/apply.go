@@ -76,6 +76,7 @@ func (r *run) apply(ctx context.Context, via route, p *plan) error {
 	if err := via.begin(ctx, p); err != nil {
 		return err
 	}
+	early = slices.DeleteFunc(early, func(s *step) bool { return s.action == done })
 	if err := via.write(ctx, early); err != nil || len(p.doomed) == 0 {
 		return err
 	}

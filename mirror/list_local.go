@@ -61,18 +61,19 @@ func addBatch(b *walker.Batch[listing]) {
 		e := &b.Entries[i]
 		packed.WriteString(e.Name)
 		n := node{name: packed.String()[packed.Len()-len(e.Name):], info: e.Info}
+		if localfs.IsTempName(e.Name) {
+			f.temps = append(f.temps, n.name)
+			continue
+		}
 		if e.Mode.IsDir() {
 			n.dir = &folder{}
 			below, needed := guideBelow(guide, e.Name)
 			n.dir.sealed = !needed || b.Descend(e, listing{n.dir, below}) == nil
-		} else if localfs.IsTempName(e.Name) {
-			f.temps = append(f.temps, n.name)
-			continue
 		}
 		f.nodes = append(f.nodes, n)
 	}
 	for i := range b.Excluded {
-		if name := strings.Clone(b.Excluded[i].Name); localfs.IsTempName(name) && !b.Excluded[i].Mode.IsDir() {
+		if name := strings.Clone(b.Excluded[i].Name); localfs.IsTempName(name) {
 			f.temps = append(f.temps, name)
 		} else {
 			f.hide(name)

@@ -138,6 +138,9 @@ func (l *localRoute) estimate(_ context.Context, _ *worker, s *step) int64 {
 }
 
 func (l *localRoute) begin(ctx context.Context, p *plan) error {
+	if !l.opts.Fsync && !l.bare {
+		l.draft = l.drafter(p)
+	}
 	// Others may write there only once it has its owner.
 	return l.makeDirs(ctx, p, func(dir *pair) os.FileMode { return dir.from.info.Mode&^0o022 | 0o700 })
 }

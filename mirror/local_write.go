@@ -37,7 +37,7 @@ func (l *localRoute) copyFile(ctx context.Context, from, to *localfs.Dir, s *ste
 	}
 	defer src.Discard()
 	s.sent = 0
-	temp, err := l.duplicate(ctx, src, to, func(n int64) {
+	temp, err := l.duplicate(ctx, src, to.NewTemp, func(n int64) {
 		s.sent += n
 		l.meter.AddBytes(n)
 	})
@@ -49,9 +49,9 @@ func (l *localRoute) copyFile(ctx context.Context, from, to *localfs.Dir, s *ste
 	return l.commit(ctx, to, s, temp, func() { l.noteCopy(s, temp.File, temp.Volume) })
 }
 
-// duplicate returns an unpublished copy of src in dir, metadata included.
-func (t *localTarget) duplicate(ctx context.Context, src *localfs.Source, dir *localfs.Dir, copied func(n int64)) (_ *localfs.Temp, err error) {
-	temp, err := dir.NewTemp(src.Info.Mode)
+// duplicate returns an unpublished copy of src, metadata included.
+func (t *localTarget) duplicate(ctx context.Context, src *localfs.Source, create func(fs.FileMode) (*localfs.Temp, error), copied func(n int64)) (_ *localfs.Temp, err error) {
+	temp, err := create(src.Info.Mode)
 	if err != nil {
 		return nil, atTarget(err)
 	}

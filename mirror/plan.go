@@ -56,6 +56,7 @@ const (
 	adjust                 // set mode, owner or xattrs
 	transfer               // write the entry
 	remove
+	done // written ahead of its turn, and reported
 	failed
 )
 

@@ -19,6 +19,8 @@ type localTarget struct {
 	plan *plan
 	// resumed are the paths of the temporary files that this run continues.
 	resumed map[string]bool
+	// draft, if set, may make a missing directory with files in it, and reports whether it did.
+	draft func(ctx context.Context, w *worker, parent *localfs.Dir, dir *pair) bool
 
 	mu, flushing sync.Mutex
 	// unsynced files wait for one sync of their volume, and only then get their names.

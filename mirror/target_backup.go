@@ -71,7 +71,7 @@ func (t *localTarget) preserve(ctx context.Context, dir *localfs.Dir, n *node, i
 		return err
 	}
 	defer src.Discard()
-	temp, err := t.duplicate(ctx, src, into, func(int64) {})
+	temp, err := t.duplicate(ctx, src, into.NewTemp, func(int64) {})
 	if err != nil {
 		return err
 	}

@@ -83,6 +83,9 @@ func (t *localTarget) makeDirs(ctx context.Context, p *plan, perm func(*pair) fs
 			return err
 		}
 		name := dir.from.name
+		if t.draft != nil && t.draft(ctx, w, parent, dir) {
+			return nil
+		}
 		if err = parent.Mkdir(name, perm(dir)); errors.Is(err, fs.ErrExist) {
 			err = checkNewcomer(parent, name, true)
 		}

@@ -117,8 +117,8 @@ func (d *Dir) Open(name string) (File, error) {
 }
 
 // openWritable takes os.O_CREATE and os.O_EXCL as flags.
-func (d *Dir) openWritable(name string, flags int) (File, error) {
-	fd, err := openAt(d.handle.fd, name, flags|unix.O_RDWR|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0o600)
+func (d *Dir) openWritable(name string, flags int, perm fs.FileMode) (File, error) {
+	fd, err := openAt(d.handle.fd, name, flags|unix.O_RDWR|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, uint32(perm))
 	return File{fd}, err
 }
 

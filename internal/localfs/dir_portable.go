@@ -115,11 +115,11 @@ func (d *Dir) refuseSymlink(name string) error {
 	return nil
 }
 
-func (d *Dir) openFile(name string, flags int) (File, error) {
+func (d *Dir) openFile(name string, flags int, perm fs.FileMode) (File, error) {
 	if err := d.refuseSymlink(name); err != nil {
 		return File{}, err
 	}
-	file, err := d.handle.root.OpenFile(name, flags|openWithoutBlocking, 0o600)
+	file, err := d.handle.root.OpenFile(name, flags|openWithoutBlocking, perm)
 	if err != nil {
 		return File{}, fault.Cause(err)
 	}
@@ -127,11 +127,11 @@ func (d *Dir) openFile(name string, flags int) (File, error) {
 }
 
 // Open opens name for reading. It does not block on a FIFO.
-func (d *Dir) Open(name string) (File, error) { return d.openFile(name, os.O_RDONLY) }
+func (d *Dir) Open(name string) (File, error) { return d.openFile(name, os.O_RDONLY, 0) }
 
 // openWritable takes os.O_CREATE and os.O_EXCL as flags.
-func (d *Dir) openWritable(name string, flags int) (File, error) {
-	return d.openFile(name, flags|os.O_RDWR)
+func (d *Dir) openWritable(name string, flags int, perm fs.FileMode) (File, error) {
+	return d.openFile(name, flags|os.O_RDWR, perm)
 }
 
 func (d *Dir) createUnnamed(fs.FileMode) (File, error) { return File{}, errors.ErrUnsupported }

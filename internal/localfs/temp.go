@@ -38,7 +38,9 @@ type Temp struct {
 	Volume Volume
 	dir    *Dir
 	name   string
-	born   Info // its mode and owner on creation, as far as they are known
+	// inPlace means that name is already the real one, in a Draft.
+	inPlace bool
+	born    Info // its mode and owner on creation, as far as they are known
 	// foreign means that it may have xattrs from its directory or an earlier run.
 	foreign bool
 }
@@ -66,14 +68,18 @@ func (d *Dir) NewTemp(perm fs.FileMode) (*Temp, error) {
 	if errors.Is(err, errors.ErrUnsupported) {
 		d.birth.needsName = true
 		perm, t.name = 0o600, TempName(rand.Uint64())
-		if t.File, err = d.openWritable(t.name, os.O_CREATE|os.O_EXCL); err == nil {
+		if t.File, err = d.openWritable(t.name, os.O_CREATE|os.O_EXCL, perm); err == nil {
 			t.TryLock()
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.Hold()
+	return t.opened(perm)
+}
+
+func (t *Temp) opened(perm fs.FileMode) (*Temp, error) {
+	t.dir.Hold()
 	if err := t.learnBirth(perm); err != nil {
 		t.Discard()
 		return nil, err
@@ -105,7 +111,7 @@ var ErrBusy = errors.New("in use by another run")
 // ResumeTemp opens the file that TempName called name, with whatever an earlier
 // run left in it, or starts it.
 func (d *Dir) ResumeTemp(name string) (*Temp, error) {
-	file, err := d.openWritable(name, os.O_CREATE)
+	file, err := d.openWritable(name, os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +133,10 @@ func (t *Temp) Publish(name string, replace bool) error {
 		if err := t.flush(); err != nil {
 			return err
 		}
+	}
+	if t.inPlace {
+		t.name = ""
+		return nil
 	}
 	if t.name == "" {
 		if !replace {
@@ -202,6 +212,9 @@ func (d *Dir) Sweep(name string) error {
 		defer file.Discard()
 		if !file.TryLock() {
 			return nil
+		}
+		if info, err := file.Stat(); err == nil && info.Mode.IsDir() {
+			return d.removeDraft(name)
 		}
 	}
 	return IgnoreMissing(d.Remove(name))

@@ -1,0 +1,91 @@
+package localfs
+
+import (
+	"io/fs"
+	"math/rand/v2"
+	"os"
+)
+
+// Draft is a new directory under a temporary name, which gets its real one
+// with its first files already in it. That is whole-or-absent for one rename a
+// directory, where a Temp costs a link and, on ext4, a global lock for each file.
+type Draft struct {
+	dir, parent *Dir
+	lock        File
+	name        string
+}
+
+// NewDraft starts a directory in d that only its owner can enter.
+func (d *Dir) NewDraft() (*Draft, error) {
+	name := TempName(rand.Uint64())
+	if err := d.Mkdir(name, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := d.Sub(name)
+	var lock File
+	if err == nil {
+		if lock, err = dir.Self(); err != nil {
+			dir.Close()
+		}
+	}
+	if err != nil {
+		_ = d.RemoveDir(name)
+		return nil, err
+	}
+	draft := &Draft{dir: dir, parent: d.Hold(), lock: lock, name: name}
+	if !lock.TryLock() { // another run is sweeping it up
+		draft.Discard()
+		return nil, ErrBusy
+	}
+	return draft, nil
+}
+
+// NewFile starts the file name in the draft. Unless it is published there,
+// discarding it removes it.
+func (d *Draft) NewFile(name string, perm fs.FileMode) (*Temp, error) {
+	perm = perm.Perm() | 0o600
+	file, err := d.dir.openWritable(name, os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return nil, err
+	}
+	return (&Temp{File: file, dir: d.dir, name: name, inPlace: true}).opened(perm)
+}
+
+// Publish gives the directory its name, which must be free.
+func (d *Draft) Publish(name string) error {
+	err := d.parent.renameExclusive(d.name, name)
+	if err == nil {
+		d.name = ""
+	}
+	return err
+}
+
+// Discard closes the directory, and removes it unless it was published.
+func (d *Draft) Discard() {
+	if d.name != "" {
+		_ = d.parent.removeDraft(d.name)
+	}
+	d.lock.Discard()
+	d.dir.Close()
+	d.parent.Close()
+}
+
+// removeDraft does not descend, as a draft holds only files.
+func (d *Dir) removeDraft(name string) error {
+	dir, err := d.Sub(name)
+	if err != nil {
+		return IgnoreMissing(err)
+	}
+	defer dir.Close()
+	var reader Reader
+	for last := false; !last; {
+		var entries []Entry
+		if entries, last, err = reader.Read(dir); err != nil {
+			return err
+		}
+		for i := range entries {
+			_ = dir.Remove(entries[i].Name) // the removal below reports what is left
+		}
+	}
+	return IgnoreMissing(d.RemoveDir(name))
+}
