@@ -55,9 +55,7 @@ func TestWithoutServerSideCopiesItUploadsAndSaysSoOnce(t *testing.T) {
 		r.ForgetCache()
 		r.sync("--delete").expect(counts{Created: 1, Updated: 2, Deleted: 1}).expectNotes(1)
 		r.expectMirrored()
-		if left := r.bucket.Uploads(); len(left) > 0 {
-			t.Errorf("uploads were left open: %q", left)
-		}
+		r.wire().expectUploadsEnded()
 		r.expectSettled("--delete")
 	})
 }

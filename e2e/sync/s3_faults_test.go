@@ -144,9 +144,7 @@ func TestASourceThatShrinksOrVanishesMidUpload(t *testing.T) {
 			expectStderr(t, result.Expect(1), "large")
 			r.expectHolds(tree{"large": "old"})
 		}
-		if left := r.bucket.Uploads(); len(left) > 0 {
-			t.Errorf("uploads were left open: %q, after %v", left, r.wire().Log)
-		}
+		r.wire().expectUploadsEnded()
 	})
 }
 

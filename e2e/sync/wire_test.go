@@ -37,7 +37,7 @@ func (w wire) content() (bytes int64) {
 
 func (w wire) succeeded(op string) (n int) {
 	for _, request := range w.Log {
-		if request.Op == op && request.Status == http.StatusOK {
+		if request.Op == op && request.Status >= http.StatusOK && request.Status < http.StatusMultipleChoices {
 			n++
 		}
 	}
@@ -56,6 +56,15 @@ func (w wire) expectAtMost(limit int64) {
 	w.t.Helper()
 	if got := w.BytesUp + w.BytesDown; got > limit {
 		w.t.Errorf("%d bytes moved, want at most %d; requests: %v", got, limit, w.ByOp)
+	}
+}
+
+// expectUploadsEnded checks that each multipart upload was completed or aborted. It
+// asks the wire, as a cancelled part that reaches the server late can revive an upload.
+func (w wire) expectUploadsEnded() {
+	w.t.Helper()
+	if w.succeeded("CreateMultipartUpload") != w.succeeded("CompleteMultipartUpload")+w.succeeded("AbortMultipartUpload") {
+		w.t.Errorf("an upload was left open: %v", w.Log)
 	}
 }
 
