@@ -157,7 +157,11 @@ func (d *downloadRoute) begin(ctx context.Context, p *plan) error {
 }
 
 func (d *downloadRoute) write(ctx context.Context, steps []*step) error {
-	return d.writeAll(ctx, budget.Network, steps, d.writeOne)
+	leaders, followers := splitFollowers(steps)
+	if err := d.writeAll(ctx, budget.Network, leaders, d.writeOne); err != nil {
+		return err
+	}
+	return d.writeAll(ctx, budget.Network, followers, d.writeOne)
 }
 
 func (d *downloadRoute) end(ctx context.Context, p *plan, err error) error {

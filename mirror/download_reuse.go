@@ -19,11 +19,13 @@ type donor struct {
 	open *localfs.Source
 }
 
-// findDonors finds the downloads whose content is on disk under another name.
+// findDonors finds the downloads whose content is on disk under another name,
+// or will be once an earlier download is.
 func (d *downloadRoute) findDonors(ctx context.Context, p *plan) error {
 	wanted := pick(p.steps, func(s *step) bool {
 		return s.action == transfer && s.size() > 0 && s.from.object.Described && !s.from.object.Digest.IsZero()
 	})
+	defer shareDownloads(wanted)
 	if len(wanted) == 0 || d.root.to == nil {
 		return nil
 	}
@@ -61,9 +63,23 @@ func (d *downloadRoute) findDonors(ctx context.Context, p *plan) error {
 	return err
 }
 
+// shareDownloads makes the first download of some content the donor for the rest.
+func shareDownloads(wanted []*step) {
+	first := map[digest.Sum]*reuse{}
+	for _, s := range wanted {
+		if s.reuse != nil || s.size() < worthWaiting {
+			continue
+		}
+		sum := s.from.object.Digest
+		if s.reuse = first[sum]; s.reuse == nil && !s.late {
+			first[sum] = &reuse{first: s, donor: &donor{node: s.from, place: s.dir.dst}}
+		}
+	}
+}
+
 // pinDonors opens the donors that the run replaces, as far as descriptors allow.
 func (d *downloadRoute) pinDonors(p *plan) {
-	users := pick(p.steps, func(s *step) bool { return s.reuse != nil })
+	users := pick(p.steps, func(s *step) bool { return s.reuse != nil && !s.follows() })
 	if len(users) == 0 {
 		return
 	}

@@ -5,13 +5,18 @@ import (
 	"github.com/treehaul/treehaul/internal/prefix"
 )
 
+// worthWaiting is the size from which a duplicate waits for its twin's transfer
+// rather than being sent beside it.
+const worthWaiting = 64 << 10
+
 // reuse is where a destination can find a step's content without it being sent.
 type reuse struct {
 	// links are the other names of a local file.
 	links *linkGroup
-	// origin is an object with the same content, and first an earlier step that uploads it.
+	// origin is an object with the same content.
 	origin prefix.Origin
-	first  *step
+	// first is an earlier step that transfers the same content.
+	first *step
 	// donor is a file of the destination directory with the same content.
 	donor *donor
 	// digest is that of the content, and written the object that the step wrote.

@@ -31,6 +31,9 @@ func (r *run) sync(ctx context.Context, src, dst string) error {
 	case len(r.opts.S3.Reuse) > 0 && !toS3:
 		return fault.Refusef("--reuse is for a sync to s3://")
 	}
+	if s3 := r.opts.S3; !toS3 && (s3.StorageClass != "" || s3.KMSKey != "" || !fromS3 && s3.BytesPerSecond > 0) {
+		r.note("--storage-class and --sse-kms-key apply only to uploads, and --bwlimit only to S3")
+	}
 	r.meter.Begin("listing", 0, 0)
 	root := &pair{src: localfs.Place{Base: src}, dst: localfs.Place{Base: dst}}
 	switch {

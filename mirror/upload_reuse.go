@@ -11,10 +11,6 @@ import (
 	"github.com/treehaul/treehaul/internal/prefix"
 )
 
-// worthWaiting is the size from which a duplicate waits for its twin's upload
-// rather than being sent beside it.
-const worthWaiting = 64 << 10
-
 // findOrigins finds the uploads whose content the server has, or soon will.
 // Only files whose size recurs are hashed ahead for it.
 func (u *uploadRoute) findOrigins(ctx context.Context, p *plan) error {

@@ -1,0 +1,114 @@
+package mirror_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/treehaul/treehaul/internal/testkit"
+	"github.com/treehaul/treehaul/internal/testkit/service"
+	"github.com/treehaul/treehaul/internal/testkit/trees"
+	"github.com/treehaul/treehaul/mirror"
+)
+
+// These tests call the library in this process, where the race detector and the
+// portable build can see it. The command's behaviour is tested in e2e/sync.
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+func TestSyncConvergesAtAnyWorkerCount(t *testing.T) {
+	for seed, opts := range []mirror.Options{{Workers: 1}, {Workers: 3, Fsync: true}, {Memory: 1, ReadBack: true}, {}} {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			src, dst := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+			opts.Delete, opts.Force, opts.CacheDir = true, true, t.TempDir()
+			tree := trees.NewRandom(src, uint64(seed))
+			for range 6 {
+				testkit.Must(t, tree.Mutate(30))
+				_, err := mirror.Sync(t.Context(), src, dst, opts)
+				testkit.Must(t, err)
+				testkit.ExpectSame(t, src, dst, trees.All)
+				again, err := mirror.Sync(t.Context(), src, dst, opts)
+				if err != nil || again.Created+again.Updated+again.Deleted+again.BytesSent != 0 {
+					t.Fatalf("a second sync did %+v, %v", again, err)
+				}
+			}
+		})
+	}
+}
+
+func TestRoundTripThroughS3InLittleMemory(t *testing.T) {
+	bucket := testkit.NewBucket(t, service.Versity)
+	for _, variable := range bucket.Env() {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	src, dst := t.TempDir(), t.TempDir()
+	testkit.Must(t, trees.NewRandom(src, 1).Mutate(40))
+	big := filepath.Join(src, "big")
+	testkit.Must(t, trees.WriteFile(big, 1, 20<<20))
+	opts := mirror.Options{Memory: 1, Delete: true, CacheDir: t.TempDir()}
+	for round, most := range []int64{1 << 40, 6 << 20} {
+		up, err := mirror.Sync(t.Context(), src, bucket.URL("p"), opts)
+		testkit.Must(t, err)
+		down, err := mirror.Sync(t.Context(), bucket.URL("p"), dst, opts)
+		testkit.Must(t, err)
+		testkit.ExpectSame(t, src, dst, trees.Data)
+		if up.BytesSent == 0 || up.BytesSent > most || down.BytesSent > most {
+			t.Errorf("round %d sent %d and received %d bytes, want at most %d", round, up.BytesSent, down.BytesSent, most)
+		}
+		testkit.Must(t, trees.Splice(big, 9<<20, 0, []byte("inserted")))
+	}
+}
+
+func TestCancellationLeavesNothingBehind(t *testing.T) {
+	src, dst := t.TempDir(), t.TempDir()
+	for i := range 600 {
+		testkit.Write(t, src, testkit.Tree{fmt.Sprintf("d%d/f%d", i%20, i): "content"})
+	}
+	goroutines := runtime.NumGoroutine()
+	ctx, cancel := context.WithCancel(t.Context())
+	var seen atomic.Int32
+	result, err := mirror.Sync(ctx, src, dst, mirror.Options{Workers: 2, OnProgress: func(mirror.Progress) {}, OnChange: func(mirror.Change) {
+		if seen.Add(1) == 50 {
+			cancel()
+		}
+	}})
+	if !errors.Is(err, context.Canceled) || len(result.Errors) > 0 {
+		t.Fatalf("got %v and the entries' errors %v, want only the cancellation", err, result.Errors)
+	}
+	files := 0
+	for path, content := range testkit.Read(t, dst) {
+		if !strings.HasSuffix(path, "/") {
+			files++
+		}
+		if strings.Contains(path, ".treehaul-") || !strings.HasSuffix(path, "/") && content != "content" {
+			t.Errorf("%s holds %q", path, content)
+		}
+	}
+	if int64(files) != result.Created || files == 600 {
+		t.Errorf("%d files are there, and the result counts %d of 600", files, result.Created)
+	}
+	for deadline := time.Now().Add(5 * time.Second); runtime.NumGoroutine() > goroutines; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d goroutines outlive the call", runtime.NumGoroutine()-goroutines)
+		}
+	}
+}
+
+func TestRefusalMatchesErrRefused(t *testing.T) {
+	src := t.TempDir()
+	inside := filepath.Join(src, "inside")
+	if _, err := mirror.Sync(t.Context(), src, inside, mirror.Options{}); !errors.Is(err, mirror.ErrRefused) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := os.Lstat(inside); err == nil {
+		t.Error("the refused call made its destination")
+	}
+}
