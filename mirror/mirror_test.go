@@ -29,11 +29,13 @@ func TestSyncConvergesAtAnyWorkerCount(t *testing.T) {
 			src, dst := t.TempDir(), filepath.Join(t.TempDir(), "copy")
 			opts.Delete, opts.Force, opts.CacheDir = true, true, t.TempDir()
 			tree := trees.NewRandom(src, uint64(seed))
+			testkit.Must(t, tree.Grow(100))
 			for range 6 {
-				testkit.Must(t, tree.Mutate(30))
-				_, err := mirror.Sync(t.Context(), src, dst, opts)
+				_, err := tree.Mutate(30)
 				testkit.Must(t, err)
-				testkit.ExpectSame(t, src, dst, trees.All)
+				_, err = mirror.Sync(t.Context(), src, dst, opts)
+				testkit.Must(t, err)
+				testkit.ExpectSame(t, src, dst, trees.Everything)
 				again, err := mirror.Sync(t.Context(), src, dst, opts)
 				if err != nil || again.Created+again.Updated+again.Deleted+again.BytesSent != 0 {
 					t.Fatalf("a second sync did %+v, %v", again, err)
@@ -50,7 +52,7 @@ func TestRoundTripThroughS3InLittleMemory(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	src, dst := t.TempDir(), t.TempDir()
-	testkit.Must(t, trees.NewRandom(src, 1).Mutate(40))
+	testkit.Must(t, trees.NewRandom(src, 1).Grow(40))
 	big := filepath.Join(src, "big")
 	testkit.Must(t, trees.WriteFile(big, 1, 20<<20))
 	opts := mirror.Options{Memory: 1, Delete: true, CacheDir: t.TempDir()}

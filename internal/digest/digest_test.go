@@ -34,7 +34,9 @@ func TestReadReportsACutStream(t *testing.T) {
 	}
 }
 
-func file(n int) *localfs.Info { return &localfs.Info{Dev: 1, Ino: uint64(n), Size: 2, Mtime: 3, Ctime: 4} }
+func file(n int) *localfs.Info {
+	return &localfs.Info{Dev: 1, Ino: uint64(n), Size: 2, Mtime: 3, Ctime: 4}
+}
 
 func filledCache(t *testing.T, files int) (dir, path string) {
 	dir = t.TempDir()
