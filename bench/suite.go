@@ -13,6 +13,7 @@ var suites = []func() []benchCase{
 	deltaSuite,
 	roundTripSuite,
 	limitsSuite,
+	imageSuite,
 }
 
 // A benchCase is one job, done in turn by each of its contenders.

@@ -28,6 +28,7 @@ func commands(c *console) []*cobra.Command {
 		syncCommand(c),
 		copyCommand(c),
 		verifyCommand(c),
+		imageCommand(c),
 	}
 }
 

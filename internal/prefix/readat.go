@@ -1,0 +1,26 @@
+package prefix
+
+import (
+	"context"
+	"io"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+)
+
+// ReadAt is io.ReaderAt's method for e's content, at one request a call.
+func (p *Prefix) ReadAt(ctx context.Context, e *Entry, buf []byte, offset int64) (int, error) {
+	size := max(min(int64(len(buf)), e.Size-offset), 0)
+	if size > 0 {
+		err := p.bucket.Get(ctx, bucket.Range{Key: p.key(e.Key), ETag: e.ETag, Offset: offset, Size: size}, func(_ bucket.Header, body io.Reader) error {
+			_, err := io.ReadFull(body, buf[:size])
+			return err
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	if size < int64(len(buf)) {
+		return int(size), io.EOF
+	}
+	return len(buf), nil
+}
