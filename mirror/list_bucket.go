@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/treehaul/treehaul/internal/filter"
@@ -22,7 +23,9 @@ func treeOf(objects []*prefix.Entry, rules *filter.Filter, validName func(string
 	open := []level{{"", root.dir, rules.Root()}}
 	closeTo := func(depth int) {
 		for ; len(open) > depth; open = open[:len(open)-1] {
-			open[len(open)-1].dir.sort()
+			f := open[len(open)-1].dir
+			f.nodes = slices.Clone(f.nodes) // without the slack of growing
+			f.sort()
 		}
 	}
 	for _, object := range objects {

@@ -51,23 +51,19 @@ func (r *run) eachStep(ctx context.Context, load budget.Load, steps []*step, fn 
 	if load != budget.Network {
 		most = min(len(steps)/(4*r.budget.Workers(load))+1, 512)
 	}
-	var bigTasks, tasks [][]*step
+	type task struct{ start, end int32 } // small, as there may be one for each of millions
+	var tasks []task
 	for start := 0; start < len(steps); {
 		end := start + 1
-		if steps[start].size() >= big {
-			bigTasks = append(bigTasks, steps[start:end])
-		} else {
-			for end < len(steps) && end-start < most && steps[end].dir == steps[start].dir && steps[end].size() < big {
-				end++
-			}
-			tasks = append(tasks, steps[start:end])
+		for steps[start].size() < big && end < len(steps) && end-start < most && steps[end].dir == steps[start].dir && steps[end].size() < big {
+			end++
 		}
-		start = end
+		tasks, start = append(tasks, task{int32(start), int32(end)}), end
 	}
-	slices.SortStableFunc(bigTasks, func(a, b []*step) int { return cmp.Compare(b[0].size(), a[0].size()) })
-	tasks = append(bigTasks, tasks...)
+	weight := func(t task) int64 { return max(steps[t.start].size(), big-1) }
+	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(weight(b), weight(a)) })
 	return r.each(ctx, load, len(tasks), func(ctx context.Context, w *worker, i int) error {
-		for _, s := range tasks[i] {
+		for _, s := range steps[tasks[i].start:tasks[i].end] {
 			if ctx.Err() != nil {
 				break
 			}

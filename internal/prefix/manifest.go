@@ -109,7 +109,9 @@ func (p *Prefix) applyLine(line *manifestLine) {
 
 // encodeManifest is called with p.mu held.
 func (p *Prefix) encodeManifest() ([]byte, error) {
+	const usualLine = 72 // compressed
 	var payload bytes.Buffer
+	payload.Grow(len(p.entries) * usualLine)
 	text, err := zstd.NewWriter(&payload, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,9 +22,10 @@ var (
 	errNewer   = errors.New("it was written by a newer treehaul")
 )
 
-// seal puts a line before payload that names its kind, version and digest.
+// seal puts a line before payload that names its kind, version and digest, in
+// payload's own memory if that has room.
 func seal(kind string, payload []byte) []byte {
-	return append(fmt.Appendf(nil, "treehaul %s %d %s\n", kind, formatVersion, digest.Of(payload)), payload...)
+	return slices.Insert(payload, 0, fmt.Appendf(nil, "treehaul %s %d %s\n", kind, formatVersion, digest.Of(payload))...)
 }
 
 func unseal(kind string, data []byte) ([]byte, error) {
@@ -43,7 +45,10 @@ func unseal(kind string, data []byte) ([]byte, error) {
 func (p *Prefix) readOwn(ctx context.Context, key string) (data []byte, etag string, err error) {
 	err = p.bucket.Get(ctx, bucket.Range{Key: p.key(key)}, func(header bucket.Header, body io.Reader) (err error) {
 		etag = header.ETag
-		data, err = io.ReadAll(body)
+		// Room for all of it, unless the size is beyond belief: growing would double it.
+		content := bytes.NewBuffer(make([]byte, 0, min(max(header.Size, 0), 1<<28)+bytes.MinRead))
+		_, err = content.ReadFrom(body)
+		data = content.Bytes()
 		return err
 	})
 	return data, etag, err

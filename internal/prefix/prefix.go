@@ -126,15 +126,27 @@ func (p *Prefix) List(ctx context.Context, found func(n int64)) ([]*Entry, error
 	return slices.Clip(p.entries), nil
 }
 
+// addPage keeps a page in two allocations, without the prefix that every key repeats.
 func (p *Prefix) addPage(page []bucket.Object) {
+	length := 0
 	for _, object := range page {
-		// A clone lets go of the prefix that every key repeats.
-		key := strings.Clone(object.Key[len(p.Location.Prefix):])
+		length += len(object.Key) - len(p.Location.Prefix) + len(object.ETag)
+	}
+	var packed strings.Builder
+	packed.Grow(length)
+	pack := func(text string) string {
+		packed.WriteString(text)
+		return packed.String()[packed.Len()-len(text):]
+	}
+	entries := make([]Entry, len(page))
+	for i, object := range page {
+		key := pack(object.Key[len(p.Location.Prefix):])
 		if key == "" || strings.HasPrefix(key, ownDir) {
 			p.own[key] = object
-		} else {
-			p.entries = append(p.entries, &Entry{Key: key, ETag: object.ETag, Size: object.Size, Listed: object.Modified.UnixNano()})
+			continue
 		}
+		entries[i] = Entry{Key: key, ETag: pack(object.ETag), Size: object.Size, Listed: object.Modified.UnixNano()}
+		p.entries = append(p.entries, &entries[i])
 	}
 }
 
