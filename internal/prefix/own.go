@@ -108,7 +108,7 @@ func (p *Prefix) unusedOwn() (keys []string) {
 		// A run that is still going has chunk lists that no manifest names yet.
 		theirs := object.Modified.After(p.manifest.listed) && time.Since(object.Modified) < time.Hour
 		isRecipe := strings.HasPrefix(key, recipeDir)
-		if isRecipe && !needed[key] && !theirs && !p.noReads.Load() || strings.HasPrefix(key, stageDir) || key == probeKey {
+		if isRecipe && !needed[key] && !theirs && !p.noReads.Load() || strings.HasPrefix(key, stageDir) || strings.HasPrefix(key, probeKey) {
 			keys = append(keys, p.key(key))
 		}
 	}

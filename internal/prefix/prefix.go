@@ -29,6 +29,7 @@ const (
 	ownDir      = ".treehaul/"
 	manifestKey = ownDir + "manifest"
 	probeKey    = ownDir + "probe"
+	markerProbe = probeKey + "-dir"
 	recipeDir   = ownDir + "chunks/"
 	stageDir    = ownDir + "staged/"
 )

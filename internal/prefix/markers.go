@@ -1,0 +1,34 @@
+package prefix
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+)
+
+// HoldsMarkers reports whether the server keeps the slash at the end of a key.
+// One that drops it (rclone serve s3) stores a file in the directory's way.
+func (p *Prefix) HoldsMarkers(ctx context.Context) bool {
+	p.mu.Lock()
+	seen := slices.ContainsFunc(p.entries, func(e *Entry) bool { return strings.HasSuffix(e.Key, "/") })
+	p.mu.Unlock()
+	if seen {
+		return true
+	}
+	// If the probe fails, the real markers will show why.
+	if _, err := p.writeOwn(ctx, markerProbe+"/", nil); err != nil {
+		return true
+	}
+	dropped := false
+	_ = p.bucket.List(ctx, p.key(markerProbe), func(page []bucket.Object) error {
+		dropped = dropped || slices.ContainsFunc(page, func(o bucket.Object) bool { return o.Key == p.key(markerProbe) })
+		return nil
+	})
+	if dropped {
+		p.setOwn(markerProbe)
+		p.noteOnce("markers", "this server cannot store directories, so empty ones and directories' modes are left out")
+	}
+	return !dropped
+}
