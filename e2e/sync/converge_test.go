@@ -30,9 +30,25 @@ func TestSyncConvergesWhateverChanges(t *testing.T) {
 	onCasesAndRoutes(t, seeds(3), converge)
 }
 
+// SeaweedFS removes an emptied directory some seconds later, by its name. Until
+// then it refuses a file of that name, or takes it and then removes it too. So
+// here no file ever gets a name that a directory has had.
 func TestSyncConvergesOnSeaweedFS(t *testing.T) {
 	t.Parallel()
-	onCases(t, seeds(1), func(t *testing.T, seed uint64) { converge(t, uploadRig(t, service.Seaweed), seed) })
+	onCases(t, seeds(2), func(t *testing.T, seed uint64) {
+		r := uploadRig(t, service.Seaweed)
+		wasDir := map[string]bool{}
+		r.stage = func() {
+			for name, entry := range snapshot(t, r.src, 0) {
+				if entry.Mode.IsDir() {
+					wasDir[name] = true
+				} else if wasDir[name] {
+					r.remove(name)
+				}
+			}
+		}
+		converge(t, r, seed)
+	})
 }
 
 func converge(t *testing.T, r *rig, seed uint64) {

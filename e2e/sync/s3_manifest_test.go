@@ -81,6 +81,16 @@ func TestAModeChangedBehindTheManifestIsMended(t *testing.T) {
 	})
 }
 
+func TestAManifestFromANewerVersionIsRefused(t *testing.T) {
+	onRoutes(t, []route{upload, foreign}, func(t *testing.T, r *rig) {
+		r.write(tree{"file": "x"})
+		r.remote().write(tree{manifest: "treehaul manifest 999 of the future\n"})
+		expectStderr(t, r.try().Expect(2), "newer", "upgrade")
+		r.wire().expectOnlyReads()
+		r.expectHolds(tree{})
+	})
+}
+
 func TestAnUnwritableManifestDoesNotFailTheSync(t *testing.T) {
 	t.Parallel()
 	r := upload.open(t)

@@ -62,6 +62,32 @@ func TestATreeComesBackFromEveryServer(t *testing.T) {
 	})
 }
 
+func TestAServerWithoutMarkersStillGetsEveryFile(t *testing.T) {
+	t.Parallel()
+	r := uploadRig(t, service.Rclone)
+	r.write(tree{"private/key": "secret", "vacant/": ""})
+	r.must(os.Chmod(r.path("private"), 0o700))
+	r.sync().expect(counts{Created: 1}).expectNotes(1)
+	r.expectSettled("--delete")
+	r.expectHolds(tree{"private/key": "secret"})
+	if own := r.bucket.Keys(r.remote().key(ownDir)); len(own) != 1 {
+		t.Errorf("want only the manifest, got %q", own)
+	}
+}
+
+// SeaweedFS is left out: see TestSyncConvergesOnSeaweedFS.
+func TestFilesAndDirectoriesReplaceEachOther(t *testing.T) {
+	onServers(t, []service.S3Kind{service.Versity, service.Rclone}, func(t *testing.T, kind service.S3Kind) {
+		r := uploadRig(t, kind)
+		for _, next := range []tree{{"x/a/b/file": "1", "x/top": "2"}, {"x": "file"}, {"x/inner": "3"}, {"x": "-> elsewhere"}} {
+			r.remove("x")
+			r.write(next)
+			r.sync("--delete")
+			r.expectMirrored()
+		}
+	})
+}
+
 func TestTheBucketHoldsPlainObjects(t *testing.T) {
 	t.Parallel()
 	r := upload.open(t)
