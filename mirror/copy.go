@@ -100,11 +100,12 @@ func land(source, dst string, into bool) (l landing, err error) {
 	}
 	l.merges = into && l.target == dst
 	if l.info.Mode.IsDir() {
-		if l.target != dst {
-			// A symlink there is replaced, so where it leads does not matter.
-			if info, err := localfs.LstatBase(l.target); err == nil && !info.Mode.IsDir() {
-				return l, refuseInside(source, dst)
+		if info, err := localfs.LstatBase(l.target); err == nil && !info.Mode.IsDir() && !l.merges {
+			if !into {
+				return l, refusePath("copy to", dst, errors.New("it is not a directory, or is a symlink to nothing"))
 			}
+			// A symlink inside dst is replaced, so where it leads does not matter.
+			return l, refuseInside(source, dst)
 		}
 		return l, refuseOverlap(locate(source), locate(l.target))
 	}

@@ -119,10 +119,11 @@ func isBare(path string) bool {
 func (l *localRoute) load() budget.Load { return budget.Disk }
 
 func (l *localRoute) identify(ctx context.Context, p *plan) error {
-	var groups []*linkGroup
-	if !l.bare {
-		groups = groupLinks(p.steps)
+	if l.verifying || l.bare {
+		// Hard links are no matter of content, and a bare volume has none.
+		return l.compareAll(ctx, budget.Disk, p, l.compare)
 	}
+	groups := groupLinks(p.steps)
 	if err := l.compareAll(ctx, budget.Disk, p, l.compare); err != nil {
 		return err
 	}

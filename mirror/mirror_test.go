@@ -114,3 +114,23 @@ func TestRefusalMatchesErrRefused(t *testing.T) {
 		t.Error("the refused call made its destination")
 	}
 }
+
+func TestVerifyIgnoresWhichNamesAreHardLinked(t *testing.T) {
+	src, dst := t.TempDir(), t.TempDir()
+	testkit.Write(t, src, testkit.Tree{"a": "same", "c": "same", "d": "same"})
+	testkit.Write(t, dst, testkit.Tree{"a": "same", "b": "same", "c": "same"})
+	testkit.Must(t, os.Link(filepath.Join(src, "a"), filepath.Join(src, "b")))
+	testkit.Must(t, os.Link(filepath.Join(dst, "c"), filepath.Join(dst, "d")))
+	if differences, result, err := mirror.Verify(t.Context(), src, dst, mirror.Options{}); err != nil || len(differences) > 0 || result.Unchanged != 4 {
+		t.Errorf("got %v, %+v, %v", differences, result, err)
+	}
+}
+
+func TestCopyDoesNotReplaceALinkToAnUnmountedDisk(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "usb")
+	testkit.Must(t, os.Symlink("unmounted", link))
+	_, err := mirror.Copy(t.Context(), []string{t.TempDir()}, link, mirror.Options{})
+	if target, _ := os.Readlink(link); !errors.Is(err, mirror.ErrRefused) || target != "unmounted" {
+		t.Errorf("got %v, and the link leads to %q", err, target)
+	}
+}
