@@ -23,6 +23,9 @@ func (u *uploadRoute) begin(ctx context.Context, p *plan) error {
 			u.report(dir.parent, dir.from.name+"/", Created, 0)
 		}
 	}
+	if len(u.markers) == 0 || !u.prefix.HoldsMarkers(ctx) {
+		return nil
+	}
 	return u.each(ctx, budget.Network, len(u.markers), func(ctx context.Context, _ *worker, i int) error {
 		dir := u.markers[i]
 		to := prefix.Target{Key: dir.dst.Rel + "/", Meta: prefix.MetaOf(&dir.from.info)}
