@@ -36,10 +36,22 @@ type Options struct {
 	Filter Filter
 	// OneFileSystem reports mount points but does not enter them.
 	OneFileSystem bool
+	// Follow takes a symlink for what it leads to, and enters each directory
+	// once. A link stays a link if it leads nowhere, or to a directory that the
+	// walk reaches by another path.
+	Follow bool
 	// OnError gets each entry that could not be read, perhaps from several
 	// goroutines at once. Returning nil carries on. Without OnError, the first
 	// such error ends the walk. An entry that vanishes is no error.
 	OnError func(*fs.PathError) error
+}
+
+func (o *Options) forWalker(root string) (walker.Options, error) {
+	rules, err := filter.Rules(o.Filter).Compile()
+	return walker.Options{
+		Workers: budget.New(o.Workers, 0).Suit(localfs.StorageOf(root)).Workers(budget.Listing),
+		Filter:  rules, OneFileSystem: o.OneFileSystem, Follow: o.Follow,
+	}, err
 }
 
 // Entry is a file, directory or other entry, as lstat saw it.
@@ -53,19 +65,17 @@ func (e Entry) Path() string { return e.dir.Path(e.entry.Name) }
 
 // Walk calls fn for every entry below the directory root, from several
 // goroutines at once and in no fixed order, except that a directory comes
-// before its content. Symlinks below root are not followed.
+// before its content. Symlinks below root are followed only with Follow.
 //
 // Returning fs.SkipDir for a directory skips its content; fs.SkipAll ends the
 // walk with no error; any other error ends it and is returned.
 func Walk(ctx context.Context, root string, opts Options, fn func(Entry) error) error {
-	rules, err := filter.Rules(opts.Filter).Compile()
+	settings, err := opts.forWalker(root)
 	if err != nil {
 		return err
 	}
 	type none = struct{}
-	err = walker.Walk(ctx, []walker.Root[none]{{Path: root}}, walker.Options{
-		Workers: budget.New(opts.Workers, 0).Workers(budget.Disk), Filter: rules, OneFileSystem: opts.OneFileSystem,
-	}, walker.Visitor[none]{
+	err = walker.Walk(ctx, []walker.Root[none]{{Path: root}}, settings, walker.Visitor[none]{
 		Batch: func(b *walker.Batch[none]) error {
 			for i := range b.Entries {
 				e := &b.Entries[i]

@@ -29,11 +29,26 @@ const (
 	CPU Load = iota
 	Disk
 	Network
+	Listing // of directories
+)
+
+// Storage is what holds the files, from the least demanding kind to the most.
+type Storage int
+
+// The kinds of storage.
+const (
+	// Solid is flash, memory, an array, or not known.
+	Solid Storage = iota
+	// Remote is a network file system, where every call waits for a reply.
+	Remote
+	// Spinning is a single disk, where every further reader costs seeks.
+	Spinning
 )
 
 // Budget is safe for concurrent use.
 type Budget struct {
 	workers     int
+	storage     Storage
 	descriptors int
 	memory      int64
 	free        *semaphore.Weighted
@@ -53,19 +68,33 @@ func New(workers int, memory int64) *Budget {
 	}
 }
 
+// Suit fits the default numbers of workers to storage, and returns b. Call it
+// before any work starts.
+func (b *Budget) Suit(storage Storage) *Budget {
+	b.storage = storage
+	return b
+}
+
 // Workers is the number of workers for load: the caller's choice or the
 // default, lowered to what the descriptor limit allows.
 func (b *Budget) Workers(load Load) int {
 	n := b.workers
 	if n <= 0 {
-		cpus := runtime.GOMAXPROCS(0)
-		switch load {
-		case CPU:
+		cpus := runtime.GOMAXPROCS(0) // follows a container's CPU limit
+		switch {
+		case load == CPU:
 			n = cpus
-		case Disk:
-			n = min(max(16, 2*cpus), 64)
-		case Network:
+		case load == Network:
 			n = 96
+		case b.storage == Remote:
+			n = 64
+		case b.storage == Spinning && load == Disk:
+			n = 2
+		case b.storage == Spinning:
+			n = 8 // small reads, which the drive can put in order
+		default:
+			// More than the CPUs, as a cold cache makes workers wait and a warm one hardly minds them.
+			n = min(max(16, 2*cpus), 64)
 		}
 	}
 	return min(n, b.descriptors/descriptorsPerWorker)

@@ -102,6 +102,15 @@ func (d *Dir) Stat(name string) (Info, error) {
 	return infoOf(fi, d.path(name)), nil
 }
 
+// StatTarget describes what name leads to.
+func (d *Dir) StatTarget(name string) (Info, error) { return statPath(d.path(name), true) }
+
+// FileInfo is os.Lstat for the entry name, at the cost of a lookup in d alone.
+func (d *Dir) FileInfo(name string) (fs.FileInfo, error) {
+	info, err := d.handle.root.Lstat(name)
+	return info, fault.Cause(err)
+}
+
 // Fill stats an entry that came from a Reader. Only Linux has a direct way.
 func (d *Dir) Fill(e *Entry, _ bool) (err error) {
 	e.Info, err = d.Stat(e.Name)

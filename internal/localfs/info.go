@@ -55,6 +55,12 @@ type Entry struct {
 	Info
 }
 
+// Keep returns a copy of e that outlasts its batch, and that Fill still accepts.
+func (e Entry) Keep() Entry {
+	e.Name = (e.Name + "\x00")[:len(e.Name)]
+	return e
+}
+
 // Place is a directory below a base. The base is a user's path, and may hold
 // symlinks; Rel has forward slashes, any length, and is never followed.
 type Place struct{ Base, Rel string }

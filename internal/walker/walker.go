@@ -1,25 +1,43 @@
-// Package walker reads directory trees on a fixed number of workers. It hands
+// Package walker reads directory trees on a bounded number of workers. It hands
 // over entries a batch at a time, with state per directory and no allocation
 // per entry; package walk is its public face.
 package walker
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 
-	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/localfs"
 )
 
 // Options say what a walk reads.
 type Options struct {
+	// Workers is the most that run at once. They start as there is work for them.
 	Workers int
-	Filter  *filter.Filter
+	// Share, if set, is how many of Workers may run just now.
+	Share func() int
+	// Pace, if set, is called before each read of a directory and each stat.
+	Pace func(context.Context) error
+
+	Filter *filter.Filter
 	// OneFileSystem keeps the walk out of directories on another device than their root.
 	OneFileSystem bool
+	// Once leaves out a directory that is also a root, or that a bind mount
+	// shows again. Every walk keeps the same one of its paths.
+	Once bool
+	// Mounts spares walks with Once reading the mount table each for itself.
+	Mounts *localfs.Mounts
+	// Follow gives a symlink its target's Info, and implies Once. A link stays a
+	// link if it leads nowhere, or to a directory that is walked by another path.
+	Follow bool
+
 	// TypesOnly spares the stat: only names and type bits are certain to be filled.
 	TypesOnly bool
+	// Sorted makes each directory one batch, in order of name. What Once or
+	// Follow must think over still comes later, in a batch of its own.
+	Sorted bool
 	// MayHang is for a program that must outlive a mount that stops answering
 	// below a root. It costs about a tenth of the speed.
 	MayHang bool
@@ -33,16 +51,21 @@ type Root[S any] struct {
 
 // Dir is a directory that is being walked.
 type Dir[S any] struct {
-	Parent  *Dir[S] // nil for a root
+	Parent *Dir[S] // nil for a root
+	// Place has the root as its base or, below a followed symlink, that link.
 	Place   localfs.Place
 	Depth   int
 	Verdict filter.Verdict
 	State   S
 
+	linkRel string // Place.Base relative to the root
 	dev     uint64
-	local   bool         // on the root's volume, and that is a local one
+	local   bool         // on a local volume
 	pending atomic.Int32 // batches and subdirectories not yet finished
 }
+
+// rel is the path that the filter sees.
+func (d *Dir[S]) rel() string { return localfs.JoinRel(d.linkRel, d.Place.Rel) }
 
 // Visitor receives a walk. Its functions are called from several goroutines;
 // an error from one of them ends the walk and is returned.
@@ -52,6 +75,9 @@ type Visitor[S any] struct {
 	Batch func(*Batch[S]) error
 	// Leave, if set, is called once everything below dir has been visited.
 	Leave func(worker int, dir *Dir[S]) error
+	// Unwind, if set, takes the place of Leave for the directories that a walk
+	// which ended early did not finish. It runs alone, when the workers are gone.
+	Unwind func(dir *Dir[S])
 	// Error gets a failure to stat name or, for "", to read dir. An entry that
 	// vanished is no failure.
 	Error func(dir *Dir[S], name string, err error) error
@@ -67,8 +93,9 @@ type Batch[S any] struct {
 	// Excluded are the entries that the filter left out, with only their type.
 	Excluded []localfs.Entry
 
-	opts  *Options
-	found []task[S]
+	opts   *Options
+	found  []task[S]
+	linked bool // the one entry is a followed symlink
 }
 
 // Descend queues the subdirectory e, one of Entries. It returns nil, and does
@@ -81,10 +108,13 @@ func (b *Batch[S]) Descend(e *localfs.Entry, state S) *Dir[S] {
 	dir := &Dir[S]{
 		Parent: parent, Place: localfs.Place{Base: parent.Place.Base, Rel: ownedJoin(parent.Place.Rel, e.Name)},
 		Depth: parent.Depth + 1, State: state,
-		dev: parent.dev, local: parent.local && e.Dev == parent.dev,
+		linkRel: parent.linkRel, dev: e.Dev, local: parent.local && e.Dev == parent.dev,
+	}
+	if b.linked {
+		dir.Place, dir.linkRel = localfs.Place{Base: dir.Place.Path("")}, dir.rel()
 	}
 	if parent.Verdict != filter.Taken || b.opts.Filter.Root() != filter.Taken {
-		dir.Verdict = b.opts.Filter.Decide(dir.Place.Rel, true, parent.Verdict)
+		dir.Verdict = b.opts.Filter.Decide(dir.rel(), true, parent.Verdict)
 	}
 	dir.pending.Store(1)
 	parent.pending.Add(1)
@@ -96,16 +126,29 @@ func (b *Batch[S]) Descend(e *localfs.Entry, state S) *Dir[S] {
 // no fixed order. Nothing outlives the call.
 func Walk[S any](ctx context.Context, roots []Root[S], opts Options, visitor Visitor[S]) error {
 	opts.Workers = max(opts.Workers, 1)
-	tasks := newStack[S](opts.Workers)
+	c := &crew[S]{opts: opts, visitor: visitor}
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	defer c.cancel(nil)
+	defer c.close()
+	if opts.Once || opts.Follow {
+		c.visited, roots = newVisited(roots, &opts)
+	}
 	for i := len(roots) - 1; i >= 0; i-- {
 		dir := &Dir[S]{Place: localfs.Place{Base: roots[i].Path}, Verdict: opts.Filter.Root(), State: roots[i].State}
 		dir.pending.Store(1)
-		tasks.push(task[S]{dir: dir})
+		c.tasks = append(c.tasks, task[S]{dir: dir})
 	}
-	defer tasks.drain()
-	return budget.Each(ctx, opts.Workers, opts.Workers, func(ctx context.Context, _, number int) error {
-		w := worker[S]{tasks: tasks, visitor: &visitor, batch: Batch[S]{Worker: number, opts: &opts}}
-		defer w.base.Close()
-		return w.run(ctx)
-	})
+	for len(c.tasks) > 0 && c.ctx.Err() == nil {
+		c.run()
+		c.tasks = append(c.tasks, c.visited.settle()...)
+	}
+	return context.Cause(c.ctx)
+}
+
+// ownedJoin is localfs.JoinRel with a result that never shares name's memory.
+func ownedJoin(dir, name string) string {
+	if dir == "" {
+		return strings.Clone(name)
+	}
+	return dir + "/" + name
 }

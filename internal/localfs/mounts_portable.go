@@ -1,0 +1,5 @@
+//go:build !linux || portable
+
+package localfs
+
+func readMounts() []mount { return nil }
