@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,7 +47,8 @@ type Client struct {
 	slots     *semaphore.Weighted
 	throttle  *throttle
 
-	region      atomic.Pointer[string]
+	homeRegion  string
+	regions     sync.Map // each bucket's *atomic.Pointer[string], by name
 	guessRegion bool
 	health      health
 }
@@ -63,7 +65,7 @@ func Open(ctx context.Context, c Config) (*Client, error) {
 		transport: newTransport(shared.HTTPClient, c.Requests), guessRegion: shared.Region == "",
 	}
 	shared.Region = cmp.Or(shared.Region, "us-east-1")
-	client.region.Store(&shared.Region)
+	client.homeRegion = shared.Region
 	client.api = s3.NewFromConfig(shared, client.configure)
 	if u, err := url.Parse(client.endpoint); client.endpoint != "" &&
 		(err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https") {
@@ -130,8 +132,14 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // Bucket is one bucket of a Client.
 type Bucket struct {
 	*Client
-	Name string
+	Name   string
+	region *atomic.Pointer[string]
 }
 
 // Bucket returns the bucket called name.
-func (c *Client) Bucket(name string) Bucket { return Bucket{c, name} }
+func (c *Client) Bucket(name string) Bucket {
+	region := new(atomic.Pointer[string])
+	region.Store(&c.homeRegion)
+	known, _ := c.regions.LoadOrStore(name, region)
+	return Bucket{c, name, known.(*atomic.Pointer[string])}
+}

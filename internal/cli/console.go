@@ -100,6 +100,21 @@ func (c *console) printf(format string, args ...any) {
 	})
 }
 
+// write is printf for results that are ready. After a failure, which finish
+// reports, it returns errReported.
+func (c *console) write(result []byte) (err error) {
+	if c.interactive {
+		c.printf("%s", result)
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, err := c.out.Write(result); err != nil {
+		return errReported
+	}
+	return nil
+}
+
 // sayf writes a line on stderr, after any results so far.
 func (c *console) sayf(format string, args ...any) {
 	c.aside(func() {

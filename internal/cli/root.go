@@ -29,6 +29,7 @@ func commands(c *console) []*cobra.Command {
 		copyCommand(c),
 		verifyCommand(c),
 		imageCommand(c),
+		scanCommand(c),
 	}
 }
 

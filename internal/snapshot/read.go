@@ -1,0 +1,99 @@
+package snapshot
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxField bounds what a damaged length can ask for. A batch is far smaller.
+const maxField = 64 << 20
+
+// Read loads a whole snapshot, or says why it cannot be trusted.
+func Read(r io.Reader) (*Tree, error) {
+	file := bufio.NewReader(r)
+	line, err := file.ReadSlice('\n')
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+		return nil, err
+	}
+	number, ok := strings.CutPrefix(string(line), Magic)
+	switch found, _ := strconv.Atoi(strings.TrimSuffix(number, "\n")); {
+	case !ok:
+		return nil, errors.New("not a treehaul snapshot")
+	case found > version:
+		return nil, fmt.Errorf("the snapshot has version %d, and needs a newer treehaul", found)
+	case found != version:
+		return nil, errDamaged
+	}
+	content, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxField))
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	tree := (&parser{in: bufio.NewReaderSize(content, 64<<10)}).tree()
+	if tree == nil {
+		return nil, errDamaged
+	}
+	tree.sum()
+	return tree, nil
+}
+
+type parser struct {
+	in  *bufio.Reader
+	buf []byte
+	err error
+}
+
+// tree is nil if anything is amiss.
+func (p *parser) tree() *Tree {
+	var nanos int64
+	nanos, p.err = binary.ReadVarint(p.in)
+	tree := newTree(Header{time.Unix(0, nanos), p.text()})
+	for {
+		switch tag := p.number(); {
+		case p.err != nil:
+			return nil
+		case tag == tagBatch:
+			if !tree.add(p.number(), p.text()) {
+				return nil
+			}
+		case tag == tagIncomplete:
+			dir := p.number()
+			if dir >= uint64(len(tree.dirs)) {
+				return nil
+			}
+			tree.dirs[dir].Incomplete = true
+		default:
+			// Reading on to the end has the checksum checked.
+			if _, err := p.in.ReadByte(); tag != tagEnd || !errors.Is(err, io.EOF) {
+				return nil
+			}
+			return tree
+		}
+	}
+}
+
+func (p *parser) number() (n uint64) {
+	if p.err == nil {
+		n, p.err = binary.ReadUvarint(p.in)
+	}
+	return n
+}
+
+func (p *parser) text() string {
+	length := p.number()
+	if p.err != nil || length > maxField {
+		p.err = errDamaged
+		return ""
+	}
+	p.buf = append(p.buf[:0], make([]byte, length)...)
+	_, p.err = io.ReadFull(p.in, p.buf)
+	return string(p.buf)
+}
