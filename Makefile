@@ -4,7 +4,7 @@ VERSITYGW_VERSION     := v1.8.0
 GOLANGCI_LINT_VERSION := v2.15.0
 
 # Packages whose code changes under the `portable` build tag, or stands on code that does.
-PORTABLE := ./walk/... ./scan/... ./internal/localfs/... ./internal/walker/... ./mirror/...
+PORTABLE := ./walk/... ./scan/... ./internal/localfs/... ./internal/walker/... ./mirror/... ./dupes/...
 
 # Everything but the race detector builds alike, so the dependencies compile once.
 export CGO_ENABLED := 0

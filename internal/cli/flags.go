@@ -19,7 +19,7 @@ import (
 )
 
 // commandLineOnly are the flags that no forgotten variable may set.
-var commandLineOnly = []string{"delete", "force", "reclaim", "yes", "help", "version"}
+var commandLineOnly = []string{"delete", "force", "reclaim", "undo", "in", "yes", "help", "version"}
 
 // applyEnvironment sets each flag that was not given from its TREEHAUL_* variable.
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
@@ -29,11 +29,19 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 		if err != nil || value == "" || flag.Changed || slices.Contains(commandLineOnly, flag.Name) {
 			return
 		}
+		_ = flags.SetAnnotation(flag.Name, fromEnvironment, []string{name})
 		if setErr := flags.Set(flag.Name, value); setErr != nil {
 			err = fmt.Errorf("%s: %w", name, setErr)
 		}
 	})
 	return err
+}
+
+const fromEnvironment = "from environment"
+
+// typed reports whether a flag was given on the command line.
+func typed(flags *pflag.FlagSet, name string) bool {
+	return flags.Changed(name) && flags.Lookup(name).Annotations[fromEnvironment] == nil
 }
 
 // cacheDir is empty, for no cache, if the user has no such directory.

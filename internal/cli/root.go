@@ -30,6 +30,7 @@ func commands(c *console) []*cobra.Command {
 		verifyCommand(c),
 		imageCommand(c),
 		scanCommand(c),
+		dupesCommand(c),
 	}
 }
 
@@ -90,6 +91,8 @@ func newRoot(c *console) *cobra.Command {
 	return root
 }
 
+var errEmptyArgument = errors.New("an argument is empty (an unset variable?)")
+
 // needArgs accepts from least to most arguments; a negative most has no limit.
 func needArgs(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
@@ -98,7 +101,7 @@ func needArgs(least, most int) cobra.PositionalArgs {
 		}
 		for _, arg := range args {
 			if arg == "" {
-				return errors.New("an argument is empty (an unset variable?)")
+				return errEmptyArgument
 			}
 		}
 		return nil

@@ -194,6 +194,9 @@ func (d *Dir) renameTemp(temp, name string, replace bool) error {
 	return err
 }
 
+// RenameToFree renames within d, and fails with fs.ErrExist if the new name is taken.
+func (d *Dir) RenameToFree(from, to string) error { return d.renameExclusive(from, to) }
+
 // exclusiveRenames keeps two workers from both finding a name free.
 var exclusiveRenames sync.Mutex
 

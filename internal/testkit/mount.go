@@ -26,6 +26,15 @@ func MountBind(t testing.TB, dir, source string) {
 	mount(t, dir, "mount", "--bind", source)
 }
 
+// MountOverlay shows the files of lower at dir too, on another device.
+func MountOverlay(t testing.TB, dir, lower string) {
+	t.Helper()
+	scratch := TempDir(t)
+	MountTmpfs(t, scratch, 16<<20)
+	Write(t, scratch, Tree{"upper/": "", "work/": ""})
+	mount(t, dir, "mount", "-t", "overlay", "-o", fmt.Sprintf("lowerdir=%s,upperdir=%[2]s/upper,workdir=%[2]s/work", lower, scratch), "overlay")
+}
+
 // MountXFS mounts 512 MiB of XFS, which has reflinks.
 func MountXFS(t testing.TB, dir string) {
 	t.Helper()

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/treehaul/treehaul/dupes"
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/show"
+)
+
+// journalDir is empty if the user has no home.
+func journalDir() string {
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Join(state, "treehaul")
+}
+
+func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) error {
+	var refusal error
+	planShown, skipsShown := false, map[dupes.Skip]bool{}
+	if !f.dryRun {
+		if f.JournalDir = journalDir(); f.JournalDir == "" {
+			return fault.Refusef("there is no directory for the journal; set XDG_STATE_HOME")
+		}
+		f.Confirm = func(plan dupes.Plan) bool {
+			planShown = true
+			for _, skip := range plan.Skipped {
+				skipsShown[skip] = true
+			}
+			refusal = c.approve(ctx, &plan, f)
+			return refusal == nil
+		}
+	}
+	plan, err := dupes.Reclaim(ctx, paths, dupes.Method(f.method), f.ReclaimOptions)
+	if refusal != nil && ranThrough(err) {
+		err = refusal
+	}
+	c.printErrors(plan.Errors)
+	var done, freed int64
+	for _, step := range plan.Steps {
+		if step.Done {
+			done, freed = done+1, freed+step.Bytes
+		}
+	}
+	switch {
+	case c.json:
+		object := c.beginObject()
+		object.groups(&plan.Result)
+		jsonList(object, "steps", plan.Steps, stepJSON)
+		jsonList(object, "skipped", plan.Skipped, skipJSON)
+		object.field("reclaimed_bytes", freed)
+		if plan.Journal != "" {
+			object.field("journal", plan.Journal)
+		}
+		object.end(plan.Errors, err)
+	case !planShown && ranThrough(err):
+		c.aside(func() { writePlan(c.out, &plan, f, c.quiet) })
+	case plan.Journal != "":
+		for _, skip := range plan.Skipped {
+			if !skipsShown[skip] {
+				c.printf("%s", skipLine(skip))
+			}
+		}
+		if !c.quiet {
+			c.printf("%s done, %s freed\n", show.Count(done, "file", "files"), show.Bytes(freed))
+			if done > 0 && f.method != string(dupes.Reflink) {
+				c.printf("to undo: treehaul dupes --undo %s\n", show.Text(shellWord(plan.Journal)))
+			}
+		}
+	}
+	return err
+}
+
+func shellWord(path string) string {
+	if filepath.Separator == '/' && strings.ContainsAny(path, " \t'\"\\$&|;<>()*?[]{}`!#") {
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+	return path
+}
+
+// approve shows the plan, and returns nil if it is to be carried out.
+func (c *console) approve(ctx context.Context, plan *dupes.Plan, f *dupesFlags) error {
+	asks := !f.yes && term.IsTerminal(int(os.Stdin.Fd()))
+	var writeErr error
+	c.aside(func() {
+		if !c.json && (!f.yes || !c.quiet) {
+			writePlan(c.out, plan, f, false)
+			writeErr = c.out.Flush()
+		}
+		if asks && (c.json || !c.interactive) {
+			writePlan(c.stderr, plan, f, false) // nobody should agree to a plan unseen
+		}
+	})
+	switch {
+	case writeErr != nil:
+		return fault.Refusef("nothing was changed, since the plan could not be printed")
+	case f.yes:
+		return nil
+	case !asks:
+		return fault.Refusef("nothing was changed; add --yes to carry out the plan, or --dry-run just to see it")
+	}
+	fmt.Fprint(c.stderr, "Go ahead? [y/N] ")
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(c.stderr)
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	}
+	return fault.Refusef("nothing was changed")
+}
+
+func writePlan(out io.Writer, plan *dupes.Plan, f *dupesFlags, quiet bool) {
+	var keeper string
+	var frees int64
+	for _, step := range plan.Steps {
+		if step.Keeper != keeper {
+			keeper = step.Keeper
+			fmt.Fprintf(out, "keep      %s\n", show.Text(keeper))
+		}
+		fmt.Fprintf(out, "%-8s    %s\n", f.method, show.Text(step.Path))
+		frees += step.Bytes
+	}
+	for _, skip := range plan.Skipped {
+		fmt.Fprint(out, skipLine(skip))
+	}
+	if quiet {
+		return
+	}
+	summary := fmt.Sprintf("plan: %s %s to free %s", f.method, show.Count(int64(len(plan.Steps)), "file", "files"), show.Bytes(frees))
+	if len(plan.Steps) == 0 {
+		summary = "nothing to reclaim"
+	}
+	if n := len(plan.Skipped); n > 0 {
+		summary += "; " + show.Number(int64(n)) + " skipped"
+	}
+	if n := len(plan.Errors); n > 0 {
+		summary += "; " + show.Count(int64(n), "error", "errors")
+	}
+	fmt.Fprintln(out, summary)
+}
+
+func skipLine(skip dupes.Skip) string {
+	return fmt.Sprintf("skip      %s: %s\n", show.Text(skip.Path), show.Text(skip.Reason))
+}
+
+func (c *console) undo(ctx context.Context, f *dupesFlags) error {
+	undone, err := dupes.Undo(ctx, f.undo, dupes.UndoOptions{Workers: f.Workers, Memory: f.Memory, OnProgress: f.OnProgress, DryRun: f.dryRun})
+	c.printErrors(undone.Errors)
+	if c.json {
+		object := c.beginObject()
+		jsonList(object, "restored", undone.Restored, pathJSON)
+		object.field("unchanged", undone.Unchanged)
+		object.end(undone.Errors, err)
+		return err
+	}
+	word, summary := "restored", "%s restored, %s unchanged"
+	if f.dryRun {
+		word, summary = "restore", "dry run: %s to restore, %s unchanged"
+	}
+	if c.verbose || f.dryRun {
+		for _, path := range undone.Restored {
+			c.printf("%s  %s\n", word, show.Text(path))
+		}
+	}
+	if !c.quiet && (ranThrough(err) || len(undone.Restored) > 0) {
+		summary = fmt.Sprintf(summary, show.Number(int64(len(undone.Restored))), show.Number(undone.Unchanged))
+		if n := len(undone.Errors); n > 0 {
+			summary += ", " + show.Number(int64(n)) + " failed"
+		}
+		c.printf("%s\n", summary)
+	}
+	return err
+}

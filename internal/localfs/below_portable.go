@@ -1,0 +1,5 @@
+//go:build !linux || portable
+
+package localfs
+
+func (d *Dir) openInOneCall(_, _ string) (File, bool) { return File{}, false }
