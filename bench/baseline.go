@@ -8,7 +8,11 @@ import (
 // baselines are designs to compare with that are no program of their own. Each
 // runs in a child process, so that it is measured exactly as a peer is.
 var baselines = map[string]func(args []string) error{
-	"upload-one-at-a-time": uploadOneAtATime,
+	"upload-one-at-a-time":   uploadOneAtATime,
+	"md5-sequential":         md5Baseline(md5Sequential),
+	"md5-pool-one-walker":    md5Baseline(md5PoolOneWalker),
+	"md5-pool-parallel-walk": md5Baseline(md5PoolParallelWalk),
+	"md5-goroutine-per-file": md5Baseline(md5GoroutinePerFile),
 }
 
 const baselineArg = "-run-baseline"

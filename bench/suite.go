@@ -12,6 +12,7 @@ var suites = []func() []benchCase{
 	s3Suite,
 	deltaSuite,
 	roundTripSuite,
+	dupesSuite,
 	limitsSuite,
 	imageSuite,
 }
