@@ -45,7 +45,7 @@ are left out.`,
 			case err == nil && c.quiet:
 				c.printf("%s\n", show.Text(result.Reference))
 			case err == nil:
-				c.printf("%s in %s\n%s\n", imageSummary(result, opts.DryRun), show.Duration(time.Since(started)), show.Text(result.Reference))
+				c.printf("%s\n%s\n", imageSummary(result, opts.DryRun, time.Since(started)), show.Text(result.Reference))
 			}
 			return err
 		},
@@ -110,10 +110,10 @@ func imageFields(r image.Result) imageJSON {
 	return imageJSON{r.Reference, r.Digest, r.Layers, r.LayersReused, r.BytesSent}
 }
 
-func imageSummary(r image.Result, dryRun bool) string {
+func imageSummary(r image.Result, dryRun bool, took time.Duration) string {
 	text := fmt.Sprintf("%s, %d reused; %s", show.Count(int64(r.Layers), "layer", "layers"), r.LayersReused, show.Bytes(r.BytesSent))
 	if dryRun {
 		return "dry run: " + text + " would be sent"
 	}
-	return text + " sent"
+	return text + " sent in " + show.Duration(took)
 }

@@ -31,6 +31,7 @@ func commands(c *console) []*cobra.Command {
 		imageCommand(c),
 		scanCommand(c),
 		dupesCommand(c),
+		deployCommand(c),
 	}
 }
 

@@ -38,6 +38,7 @@ type Spec struct {
 type Options struct {
 	Spec
 	Previous         string
+	CredentialHelper string
 	Insecure, DryRun bool
 	Workers          int
 	Memory           int64
@@ -71,7 +72,7 @@ type Builder struct {
 // New checks the options, the destination and the base, and changes nothing.
 func New(ctx context.Context, ref string, opts Options) (_ *Builder, err error) {
 	opts.Dest = cmp.Or(opts.Dest, "/app")
-	b := &Builder{opts: opts, client: ocistore.NewClient(opts.Insecure), compression: layer.Compression(cmp.Or(opts.Compression, "gzip"))}
+	b := &Builder{opts: opts, client: ocistore.NewClient(opts.Insecure, opts.CredentialHelper), compression: layer.Compression(cmp.Or(opts.Compression, "gzip"))}
 	defer func() {
 		if err != nil {
 			b.Close()

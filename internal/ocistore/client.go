@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docker/docker-credential-helpers/client"
+	"github.com/docker/docker-credential-helpers/credentials"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -28,6 +30,7 @@ var backoff = remote.Backoff{Duration: 200 * time.Millisecond, Factor: 3, Jitter
 // Client reaches registries with Docker's credentials and helpers.
 type Client struct {
 	insecure bool
+	helper   string
 	http     *http.Transport
 
 	mu     sync.Mutex
@@ -35,9 +38,10 @@ type Client struct {
 }
 
 // NewClient returns a Client. insecure allows plain HTTP and any certificate.
-func NewClient(insecure bool) *Client {
+// helper, if not empty, names a credential helper to ask before Docker's configuration.
+func NewClient(insecure bool, helper string) *Client {
 	dialer := &net.Dialer{Timeout: 30 * time.Second}
-	return &Client{insecure: insecure, logins: map[string]authn.Authenticator{}, http: &http.Transport{
+	return &Client{insecure: insecure, helper: helper, logins: map[string]authn.Authenticator{}, http: &http.Transport{
 		Proxy: http.ProxyFromEnvironment,
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, addr)
@@ -102,12 +106,31 @@ func (c *Client) Resolve(resource authn.Resource) (authn.Authenticator, error) {
 	if login, ok := c.logins[resource.String()]; ok {
 		return login, nil
 	}
-	login, err := authn.DefaultKeychain.Resolve(resource)
+	login, err := c.lookUp(resource)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get the credentials for %s: %w", resource.RegistryStr(), err)
 	}
 	c.logins[resource.String()] = login
 	return login, nil
+}
+
+func (c *Client) lookUp(resource authn.Resource) (authn.Authenticator, error) {
+	if c.helper == "" {
+		return authn.DefaultKeychain.Resolve(resource)
+	}
+	if strings.ContainsAny(c.helper, `/\`) {
+		return nil, errors.New("a credential helper is named by what follows docker-credential- in its name, and found on PATH")
+	}
+	found, err := client.Get(client.NewShellProgramFunc("docker-credential-"+c.helper), resource.RegistryStr())
+	switch {
+	case credentials.IsErrCredentialsNotFound(err):
+		return authn.DefaultKeychain.Resolve(resource)
+	case err != nil:
+		return nil, err
+	case found.Username == "<token>":
+		return authn.FromConfig(authn.AuthConfig{Username: found.Username, IdentityToken: found.Secret}), nil
+	}
+	return authn.FromConfig(authn.AuthConfig{Username: found.Username, Password: found.Secret}), nil
 }
 
 // Login returns the credentials for a registry or repository, which are empty if there are none.

@@ -59,14 +59,17 @@ func (d *Display) Aside(write func()) {
 }
 
 func line(earlier, now sample, width int) string {
-	fields := []string{now.Phase, outOf(now.Files, now.TotalFiles, show.Number) + " files"}
+	fields := []string{now.Phase}
+	if now.Files > 0 || now.TotalFiles > 0 {
+		fields = append(fields, outOf(now.Files, now.TotalFiles, show.Number)+" files")
+	}
 	if now.Bytes > 0 || now.TotalBytes > 0 {
 		fields = append(fields, outOf(now.Bytes, now.TotalBytes, show.Bytes))
 	}
 	if seconds := now.at.Sub(earlier.at).Seconds(); seconds > 0 {
 		if now.Bytes > 0 {
 			fields = append(fields, show.Bytes(int64(float64(max(now.Bytes-earlier.Bytes, 0))/seconds))+"/s")
-		} else {
+		} else if now.Files > 0 {
 			fields = append(fields, show.Number(int64(float64(now.Files-earlier.Files)/seconds))+"/s")
 		}
 		if pace := (now.fraction() - earlier.fraction()) / seconds; pace > 0 {
