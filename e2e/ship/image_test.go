@@ -197,16 +197,12 @@ func TestRegistryCredentials(t *testing.T) {
 	login(service.RegistryPassword)
 	equal(t, "with a password", r.image(push[1:]...).Digest, r.tagged("game", "1"))
 
-	r.useCredentialHelper(r.host)
+	r.useCredentialHelper()
 	equal(t, "with a helper", r.image("build", r.ref("game:2")).Digest, r.tagged("game", "2"))
 }
 
-// useCredentialHelper has a program supply the registry's account for each host.
-func (r *rig) useCredentialHelper(hosts ...string) {
-	r.write("..", testkit.Tree{
-		".docker/config.json":        fmt.Sprintf(`{"credHelpers":{"%s":"test"}}`, strings.Join(hosts, `":"test","`)),
-		"bin/docker-credential-test": fmt.Sprintf("#!/bin/sh\necho '{\"Username\":%q,\"Secret\":%q}'\n", service.RegistryUser, service.RegistryPassword),
-	})
-	testkit.Must(r.t, os.Chmod(r.Path("../bin/docker-credential-test"), 0o755))
-	r.Env = append(r.Env, "PATH="+r.Path("../bin")+":"+os.Getenv("PATH"))
+// useCredentialHelper has a program supply the registry's account.
+func (r *rig) useCredentialHelper() {
+	r.write("..", testkit.Tree{".docker/config.json": fmt.Sprintf(`{"credHelpers":{%q:"test"}}`, r.host)})
+	r.install("docker-credential-test", fmt.Sprintf("#!/bin/sh\necho '{\"Username\":%q,\"Secret\":%q}'\n", service.RegistryUser, service.RegistryPassword))
 }

@@ -32,6 +32,7 @@ func commands(c *console) []*cobra.Command {
 		scanCommand(c),
 		dupesCommand(c),
 		deployCommand(c),
+		shipCommand(c),
 	}
 }
 

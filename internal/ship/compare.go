@@ -1,0 +1,92 @@
+package ship
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/budget"
+	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/payload"
+	"github.com/treehaul/treehaul/internal/prefix"
+	"github.com/treehaul/treehaul/internal/show"
+)
+
+// compare makes sure that the bucket holds the content that the image is about
+// to get. before is the tree as it was listed ahead of the sync.
+func (r *run) compare(ctx context.Context, before, tree *payload.Tree) error {
+	r.meter.Begin("checking the bucket", 0, 0)
+	client, p, objects, err := payload.OpenPrefix(ctx, r.Bucket, r.Source)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	rules, err := tree.Rules.Compile()
+	if err != nil {
+		return err
+	}
+	differs := func(path string) error {
+		return fmt.Errorf("the bucket and the tree differ in %s: one of them changed during the run, so run again once both are still", path)
+	}
+	byKey := make(map[string]*prefix.Entry, len(objects))
+	var stale []string
+	for _, object := range objects {
+		byKey[object.Key] = object
+		if strings.HasSuffix(object.Key, "/") || tree.Find(object.Key) != nil || rules.Excludes(object.Key, false) {
+			continue
+		}
+		if before.Find(object.Key) != nil {
+			return differs(object.Key)
+		}
+		stale = append(stale, object.Key)
+	}
+	if len(stale) > 0 {
+		r.Note(fmt.Sprintf("the bucket also has %s that the build lacks, such as %s; --delete removes those", show.Count(int64(len(stale)), "file", "files"), stale[0]))
+	}
+	return budget.Each(ctx, r.Source.Budget.Workers(budget.Network), len(tree.Entries), func(ctx context.Context, _, i int) error {
+		e := tree.Entries[i]
+		if e.Kind == payload.Dir {
+			return nil
+		}
+		same, err := holds(ctx, p, byKey[e.Path], tree, e)
+		if errors.Is(err, bucket.ErrDenied) {
+			return fmt.Errorf("cannot check that the bucket holds %s, which takes s3:GetObject here: %w", e.Path, err)
+		} else if err != nil {
+			return fmt.Errorf("cannot check %s: %w", p.Location.URL(e.Path), err)
+		} else if !same {
+			return differs(e.Path)
+		}
+		return nil
+	})
+}
+
+// holds asks the manifest, else the server's ETag or checksum, else the object's bytes.
+func holds(ctx context.Context, p *prefix.Prefix, object *prefix.Entry, tree *payload.Tree, e *payload.Entry) (bool, error) {
+	want, size := e.Sum, e.Size
+	content := func(w io.Writer) error { return tree.Copy(ctx, e, w) }
+	if e.Kind == payload.Symlink {
+		want, size = digest.Of([]byte(e.Target)), int64(len(e.Target))
+		content = func(w io.Writer) error {
+			_, err := io.WriteString(w, e.Target)
+			return err
+		}
+	}
+	switch {
+	case object == nil || object.Size != size || object.Described && object.IsSymlink() != (e.Kind == payload.Symlink):
+		return false, nil
+	case !object.Digest.IsZero():
+		return object.Digest == want, nil
+	}
+	proof, err := p.NewProof(ctx, object)
+	if err == nil {
+		err = content(proof)
+	}
+	if err != nil || proof.Holds() {
+		return err == nil, err
+	}
+	have, err := p.ReadDigest(ctx, object, func(int64) {})
+	return have == want, err
+}

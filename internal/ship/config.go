@@ -1,0 +1,82 @@
+package ship
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/textfile"
+)
+
+// ConfigFile is the name of ship's settings.
+const ConfigFile = "treehaul.toml"
+
+// Setting is one key of a ConfigFile, which is named as its flag is.
+type Setting struct {
+	Key    string
+	Values []string
+	IsList bool
+	// Where is the file and line.
+	Where string
+}
+
+// ReadConfig returns the settings at path, but for the version, which it checks.
+func ReadConfig(path string) ([]Setting, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fault.Refuse(err)
+	}
+	// Only this parser tells each key's line.
+	var parser unstable.Parser
+	parser.Reset([]byte(text))
+	where := func(at unstable.Range) string { return fmt.Sprintf("%s, line %d", path, parser.Shape(at).Start.Line) }
+	var settings []Setting
+	seen := map[string]bool{}
+	for parser.NextExpression() {
+		s, err := settingOf(parser.Expression(), where)
+		switch {
+		case err != nil:
+		case seen[s.Key]:
+			err = fmt.Errorf("%s is set twice; several values go in one list, as in [\"a\", \"b\"]", s.Key)
+		case s.Key != "version":
+			settings = append(settings, s)
+		case strings.Join(s.Values, ",") != "1":
+			err = errors.New("this treehaul reads version 1; upgrade it")
+		}
+		if err != nil {
+			return nil, fault.Refusef("%s: %w", s.Where, err)
+		}
+		seen[s.Key] = true
+	}
+	if failure := (*unstable.ParserError)(nil); errors.As(parser.Error(), &failure) {
+		return nil, fault.Refusef(`%s: %s; write key = "text", key = 'C:\path' or key = ["a", "b"]`, where(parser.Range(failure.Highlight)), failure.Message)
+	}
+	return settings, parser.Error()
+}
+
+func settingOf(node *unstable.Node, where func(unstable.Range) string) (s Setting, err error) {
+	var parts []string
+	for key := node.Key(); key.Next(); {
+		parts, s.Where = append(parts, string(key.Node().Data)), where(key.Node().Raw)
+	}
+	if s.Key = strings.Join(parts, "."); node.Kind != unstable.KeyValue {
+		return s, fmt.Errorf("unknown section [%s]; this file has no sections", s.Key)
+	}
+	add := func(value *unstable.Node) {
+		if value.Kind != unstable.String && value.Kind != unstable.Integer && value.Kind != unstable.Bool {
+			err = fmt.Errorf(`%s takes text in quotes or a list, such as ["NAME=VALUE"]`, s.Key)
+		}
+		s.Values = append(s.Values, string(value.Data))
+	}
+	if s.IsList = node.Value().Kind == unstable.Array; !s.IsList {
+		add(node.Value())
+		return s, err
+	}
+	for items := node.Value().Children(); items.Next(); {
+		add(items.Node())
+	}
+	return s, err
+}
