@@ -18,6 +18,9 @@ import (
 // IgnoreFile is the name of the pattern file at the root of a source.
 const IgnoreFile = ".treehaulignore"
 
+// endOfIgnoreFile is a comment that parts the file's lines from the caller's.
+const endOfIgnoreFile = "# end of " + IgnoreFile + "\n"
+
 // Rules are patterns as text. walk.Filter, which documents them, converts to it.
 type Rules struct {
 	Include []string
@@ -46,7 +49,7 @@ func (r Rules) WithIgnoreFile(root string) (Rules, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return r, nil
 	}
-	r.Exclude = slices.Concat(lines, r.Exclude)
+	r.Exclude = slices.Concat(lines, []string{endOfIgnoreFile}, r.Exclude)
 	return r, err
 }
 
@@ -70,8 +73,10 @@ func (r Rules) Compile() (*Filter, error) {
 
 func parseAll(lines []string) ([]pattern, error) {
 	var patterns []pattern
-	for _, line := range lines {
+	end := slices.Index(lines, endOfIgnoreFile)
+	for i, line := range lines {
 		p, ok, err := parse(line)
+		p.yields = i < end
 		if err != nil {
 			return nil, fault.Refuse(err)
 		}
@@ -115,10 +120,12 @@ func (f *Filter) Decide(path string, isDir bool, parent Verdict) Verdict {
 		return parent
 	}
 	if p := lastMatch(f.exclude, path, isDir); p != nil {
-		if p.negated {
+		if !p.negated {
+			return Excluded
+		}
+		if !p.yields {
 			return Taken
 		}
-		return Excluded
 	}
 	taken := parent == Taken
 	if p := lastMatch(f.include, path, isDir); p != nil {

@@ -91,3 +91,20 @@ func TestBadPatternFileNamesTheLine(t *testing.T) {
 		}
 	}
 }
+
+func TestTheIgnoreFileDoesNotWidenInclude(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, IgnoreFile), []byte("keep.*\n!keep.*\n!docs/\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	rules, err := Rules{Include: []string{"*.txt"}, Exclude: []string{"!own.c"}}.WithIgnoreFile(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f, _ := rules.Compile()
+	for path, want := range map[string]bool{"keep.log": true, "docs/a.c": true, "keep.txt": false, "docs/a.txt": false, "own.c": false} {
+		if f.Excludes(path, false) != want {
+			t.Errorf("%s is excluded: %v", path, !want)
+		}
+	}
+}

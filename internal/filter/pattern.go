@@ -13,6 +13,7 @@ type pattern struct {
 	anchored bool     // matches the whole path rather than the name
 	dirOnly  bool
 	negated  bool
+	yields   bool // if negated, it undoes an exclusion but does not override Include
 }
 
 // parse reports ok as false for a blank line or a comment.
