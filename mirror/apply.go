@@ -33,6 +33,9 @@ func (r *run) execute(ctx context.Context, via route, d *differ, roots ...*pair)
 		d.steps = slices.Grow(d.steps, root.from.dir.count())
 		d.diffDir(root)
 	}
+	if d.stop != nil {
+		return d.stop
+	}
 	p := &d.plan
 	if err := r.refuseDeletions(p, roots); err != nil {
 		return err

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/treehaul/treehaul/internal/bucket"
@@ -48,6 +51,9 @@ func (r *run) landings(sources []string, dst string, rules filter.Rules) (landin
 			return nil, fault.Refusef("copy is for files and directories; use 'treehaul sync' for %s", path)
 		}
 	}
+	if err := refuseMistaken(dst, r.opts.BackupDir); err != nil {
+		return nil, err
+	}
 	compiled, err := rules.Compile()
 	if err != nil {
 		return nil, err
@@ -86,7 +92,23 @@ func (r *run) landings(sources []string, dst string, rules filter.Rules) (landin
 		}
 		earlier[l.target], landings = l, append(landings, l)
 	}
-	return landings, nil
+	return r.dropCollisions(landings), nil
+}
+
+// dropCollisions reports the sources whose target is another source's, on a
+// destination that ignores case.
+func (r *run) dropCollisions(landings []landing) []landing {
+	alike := map[string]int{}
+	for _, l := range landings {
+		alike[fold(l.target)]++
+	}
+	return slices.DeleteFunc(landings, func(l landing) bool {
+		collides := alike[fold(l.target)] > 1 && !l.merges && spelledOtherwise(l.target)
+		if collides {
+			_ = r.errors.Add("write", l.target, errCollision)
+		}
+		return collides
+	})
 }
 
 func land(source, dst string, into bool) (l landing, err error) {
@@ -112,12 +134,22 @@ func land(source, dst string, into bool) (l landing, err error) {
 	if trimSlashes(l.target) != l.target {
 		return l, refusePath("copy to", dst, syscall.ENOTDIR)
 	}
+	if !into && l.info.Mode.IsRegular() && isStream(dst) {
+		return l, refusePath("copy to", dst, errors.New("it is a device, pipe or socket, which would be replaced and not written to"))
+	}
 	// A symlink copied over its own target would destroy it.
 	followed, _ := localfs.StatBase(source)
 	if info, err := localfs.LstatBase(l.target); err == nil && (info.ID() == followed.ID() && l.info.Mode&fs.ModeSymlink != 0 || info.ID() == l.info.ID()) {
 		return l, fault.Refusef("%s and %s are the same file", source, l.target)
 	}
 	return l, nil
+}
+
+// isStream reports whether path is what cp would write into, such as /dev/null or /dev/stdout.
+func isStream(path string) bool {
+	info, err := localfs.StatBase(path)
+	link, _ := os.Readlink(path)
+	return err == nil && !info.Mode.IsRegular() || strings.HasPrefix(link, "/proc/self/fd/")
 }
 
 func refuseInside(source, dst string) error {
@@ -143,7 +175,7 @@ func (r *run) rootsOf(landings []landing) (roots []*pair) {
 			root := &pair{src: localfs.Place{Base: l.source}, dst: localfs.Place{Base: l.target}, from: &node{info: l.info, dir: &folder{}}, to: to}
 			if to != nil && to.dir == nil {
 				if to.info.Mode&fs.ModeSymlink == 0 {
-					_ = r.errors.Add("write", l.target, errors.New("it is not a directory, and the source is"))
+					_ = r.errors.Add("write", l.target, errFileInWay)
 					continue
 				}
 				root.to, root.linkInWay = nil, &step{dir: &pair{dst: dst, borrowed: true}, to: to, action: remove}

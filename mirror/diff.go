@@ -1,7 +1,9 @@
 package mirror
 
 import (
+	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -14,6 +16,8 @@ var (
 	errExcludedInWay = errors.New("an excluded entry has this name")
 	errDirInWay      = errors.New("it is a directory with contents, and the source has a file; sync --delete replaces it")
 	errKeptInWay     = errors.New("it is a directory that holds excluded entries, and the source has a file")
+	errFileInWay     = errors.New("it is not a directory, and the source is")
+	errOwnTarget     = errors.New("the source is a symlink that leads here, so replacing this would destroy the only copy")
 	errKeyIsDir      = errors.New("other keys lie below this one, and a name cannot be both a file and a directory")
 )
 
@@ -23,12 +27,18 @@ type differ struct {
 	opts      *Options
 	verifying bool
 	errors    *fault.List
+	// keepsFiles says that a file never gives way to a directory, as with cp.
+	keepsFiles bool
+	// stop is a failure that dooms the run.
+	stop error
 	// alias, if set, reports whether the destination answers to a name that
 	// its listing spells differently, and lists that entry if it is a directory.
 	alias func(dir *pair, name string, listed *node) bool
 }
 
-func (d *differ) fail(op, path string, err error) { _ = d.errors.Add(op, path, err) }
+func (d *differ) fail(op, path string, err error) {
+	d.stop = cmp.Or(d.stop, d.errors.Add(op, path, err))
+}
 
 // match is the entries that have one name. Only a bucket can have a file and a
 // directory at once.
@@ -150,6 +160,9 @@ func (d *differ) file(p *pair, from, to *node) {
 	s := step{dir: p, from: from, action: transfer}
 	switch {
 	case to == nil:
+	case !d.verifying && leadsInto(&s, to):
+		d.fail("write", p.dst.Path(s.name()), errOwnTarget)
+		return
 	case to.dir == nil:
 		s.to, s.action = to, compare
 	case to.dir.isEmpty() && len(to.dir.temps) == 0:
@@ -176,6 +189,10 @@ func (d *differ) directory(p *pair, from, to *node) *pair {
 		return nil
 	}
 	if to != nil && to.dir == nil {
+		if d.keepsFiles && to.info.Mode&fs.ModeSymlink == 0 {
+			d.fail("write", p.dst.Path(from.name), errFileInWay)
+			return nil
+		}
 		if from.dir.err == nil {
 			d.obstacles = append(d.obstacles, step{dir: p, to: to, action: remove})
 		}

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/treehaul/treehaul/internal/bucket"
@@ -20,6 +24,10 @@ func (r *run) refuseDeletions(p *plan, roots []*pair) error {
 			if looksUnmounted(root.from.dir) {
 				return fault.Refusef("%s is empty (is it mounted?), so --delete would empty the destination; add --force if that is meant", root.src.Path(""))
 			}
+			if meant := meantBelow(root); meant != "" {
+				return fault.Refusef("--delete would replace all that %s holds with the content of %s; sync to %s if that is its copy, or add --force",
+					root.dst.Path(""), root.src.Path(""), root.dst.Path(meant))
+			}
 		}
 	}
 	if limit := r.opts.MaxDelete; limit != nil {
@@ -28,6 +36,22 @@ func (r *run) refuseDeletions(p *plan, roots []*pair) error {
 		}
 	}
 	return nil
+}
+
+// meantBelow spots the rsync habit of naming the copy's parent. It returns the
+// source's name if the destination has a directory called so, and nothing that
+// the source has.
+func meantBelow(root *pair) string {
+	if root.to == nil {
+		return ""
+	}
+	have := root.to.dir
+	_, name := localfs.Split(trimSlashes(root.src.Base))
+	shared := slices.ContainsFunc(root.from.dir.nodes, func(n node) bool { return have.find(n.name) != nil })
+	if namesake := have.find(name); shared || namesake == nil || namesake.dir == nil {
+		return ""
+	}
+	return name
 }
 
 // looksUnmounted reports whether a source's root holds nothing worth a sync.
@@ -40,6 +64,21 @@ func looksUnmounted(f *folder) bool {
 	}
 	// A fresh ext4 volume is as empty as a bare mount point.
 	return len(f.nodes) == 0 && f.err == nil && !f.sealed || len(f.nodes) == 1 && f.nodes[0].name == "lost+found" && f.nodes[0].dir != nil
+}
+
+// leadsInto reports whether the source of s is a symlink to what it would
+// replace, as when data was moved to the destination and linked back.
+func leadsInto(s *step, to *node) bool {
+	if s.from.info.Mode&fs.ModeSymlink == 0 || to.info.Mode&fs.ModeSymlink != 0 || to.info.Ino == 0 || s.from.info.Ino == 0 {
+		return false
+	}
+	target, err := localfs.RealPath(s.dir.src.Path(s.from.name))
+	if err != nil {
+		return false
+	}
+	replaced, err := localfs.RealPath(s.dir.dst.Path(s.name()))
+	const separator = string(filepath.Separator)
+	return err == nil && strings.HasPrefix(target+separator, replaced+separator)
 }
 
 // mayDelete allows deletion only after a run without a fault.

@@ -42,7 +42,7 @@ func (r *run) copyLocal(ctx context.Context, rules filter.Rules, roots ...*pair)
 	}
 	via.bare = isBare(roots[0].dst.Base)
 	d := r.newDiffer()
-	d.alias = r.aliasFinder(ctx)
+	d.alias, d.keepsFiles = r.aliasFinder(ctx), r.wholePaths
 	for _, root := range roots {
 		if root.linkInWay != nil {
 			d.obstacles = append(d.obstacles, *root.linkInWay)
@@ -142,6 +142,7 @@ func (l *localRoute) begin(ctx context.Context, p *plan) error {
 	if !l.opts.Fsync && !l.bare {
 		l.draft = l.drafter(p)
 	}
+	sweepBorrowed(p)
 	// Others may write there only once it has its owner.
 	return l.makeDirs(ctx, p, func(dir *pair) os.FileMode { return dir.from.info.Mode&^0o022 | 0o700 })
 }

@@ -50,7 +50,7 @@ type Options struct {
 	Delete bool
 	// MaxDelete, if set, refuses a plan that would delete more files.
 	MaxDelete *int
-	// Force allows Delete with an empty source.
+	// Force allows Delete with an empty source, or into what looks like the parent of its copy.
 	Force bool
 	// BackupDir keeps what is replaced or deleted. It is a directory or an
 	// s3:// prefix, as the destination is.
@@ -131,7 +131,8 @@ func Sync(ctx context.Context, src, dst string, opts Options) (Result, error) {
 
 // Copy copies files and directories as "cp -a" does: into dst if that is a
 // directory, and otherwise the one source to that name. It passes over what is
-// already equal, and never deletes. Errors are as for Sync.
+// already equal, and deletes only a symlink or empty directory that is in the way.
+// Errors are as for Sync.
 func Copy(ctx context.Context, sources []string, dst string, opts Options) (Result, error) {
 	opts.Delete = false
 	r := newRun(opts)

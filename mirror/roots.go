@@ -21,7 +21,7 @@ func statRoot(path string) (*node, error) {
 		if _, dangling := localfs.LstatBase(path); dangling == nil {
 			return nil, refusePath("open", path, errors.New("it is a symlink to nothing (is its target mounted?)"))
 		}
-		return nil, nil
+		return nil, refuseMistaken(path)
 	case err != nil:
 		return nil, refusePath("open", path, err)
 	case !info.Mode.IsDir():
@@ -36,6 +36,46 @@ func statSource(path string) (*node, error) {
 		err = refusePath("open", path, syscall.ENOENT)
 	}
 	return root, err
+}
+
+// refuseMistaken turns down a new path that was surely not meant as a local one.
+func refuseMistaken(paths ...string) error {
+	for _, path := range paths {
+		first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
+		if _, err := localfs.LstatBase(first); err == nil || filepath.VolumeName(path) != "" || strings.Contains(path, "://") {
+			continue
+		}
+		if first == "~" {
+			return fault.Refusef("the shell left the ~ in %s; write $HOME instead, or ./~ for a directory of that name", path)
+		}
+		if namesHost(first) {
+			return fault.Refusef("%s looks like an rsync host or an rclone remote, which treehaul cannot reach; write s3://BUCKET/PREFIX for a bucket, or ./%[1]s for a local path", path)
+		}
+	}
+	return nil
+}
+
+// namesHost reports whether name has a colon, other than that of a time such as 12:30.
+func namesHost(name string) bool {
+	const digits = "0123456789"
+	host, rest, found := strings.Cut(name, ":")
+	return found && (strings.TrimRight(host, digits) == host || strings.TrimLeft(rest, digits) == rest)
+}
+
+// spelledOtherwise reports whether path leads to an entry only because its file
+// system ignores case.
+func spelledOtherwise(path string) bool {
+	parent, name := localfs.Split(trimSlashes(path))
+	if _, err := localfs.LstatBase(path); err != nil || !localfs.ValidName(name) {
+		return false
+	}
+	dir, err := parent.Open()
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	spelled, err := dir.Spells(name)
+	return err == nil && !spelled
 }
 
 func trimSlashes(path string) string {

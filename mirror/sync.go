@@ -62,6 +62,9 @@ func (r *run) localRules(rules filter.Rules, dst string) (*filter.Filter, error)
 	if r.opts.BackupDir == "" {
 		return rules.Compile()
 	}
+	if err := refuseMistaken(r.opts.BackupDir); err != nil {
+		return nil, err
+	}
 	backup, target := locate(r.opts.BackupDir), locate(dst)
 	if backup.contains(target) {
 		return nil, overlapError(r.opts.BackupDir, dst)

@@ -66,7 +66,9 @@ func (t *localTarget) makeDirs(ctx context.Context, p *plan, perm func(*pair) fs
 	t.sweep(p)
 	for _, s := range pick(p.respelled, every) {
 		if err := respell(s); err != nil {
-			_ = t.errors.Add("rename", s.dir.dst.Path(s.to.name), err)
+			if stop := t.errors.Add("rename", s.dir.dst.Path(s.to.name), err); stop != nil {
+				return stop
+			}
 		}
 	}
 	if err := t.removeAll(ctx, pick(p.obstacles, every)); err != nil {
@@ -103,6 +105,9 @@ func makeRoot(dir *pair, perm fs.FileMode) error {
 	}
 	err := os.Mkdir(dir.dst.Base, perm.Perm())
 	if info, _ := localfs.LstatBase(dir.dst.Base); errors.Is(err, fs.ErrExist) && info.Mode.IsDir() {
+		if spelledOtherwise(dir.dst.Base) {
+			return errCollision
+		}
 		return nil
 	}
 	return err
@@ -132,6 +137,33 @@ func (t *localTarget) sweep(p *plan) {
 			}
 		}
 		dir.Close()
+	}
+}
+
+// sweepBorrowed is sweep for the directory that takes a copy's single files. It
+// may be huge, so it is listed only where files are written under temporary names.
+func sweepBorrowed(p *plan) {
+	i := slices.IndexFunc(p.dirs, func(dir *pair) bool { return dir.borrowed && dir.touched })
+	if i < 0 {
+		return
+	}
+	dir, err := p.dirs[i].dst.Open()
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	if volume := dir.Volume(); volume.Local && volume.Tracked {
+		return
+	}
+	var reader localfs.Reader
+	for last := false; !last && err == nil; {
+		var entries []localfs.Entry
+		entries, last, err = reader.Read(dir)
+		for i := range entries {
+			if localfs.IsTempName(entries[i].Name) {
+				_ = dir.Sweep(entries[i].Name)
+			}
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ func copyCommand(c *console) *cobra.Command {
 		Short: "Copy files and directories like cp -a, in parallel",
 		Long: `Copy like cp -a: into DST if it is a directory, otherwise the one SRC to that
 name. SRC/. copies a directory's content. What is already equal is passed over,
-so an interrupted copy can be finished by running it again.`,
+so running it again finishes an interrupted copy; if that made DST, write SRC/.`,
 		Example: `  treehaul copy photos /mnt/usb
   treehaul copy --verify --fsync photos/. /mnt/usb/2026`,
 		Args: needArgs(2, -1),
