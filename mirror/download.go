@@ -45,7 +45,7 @@ func (r *run) download(ctx context.Context, root *pair) (err error) {
 	if err != nil {
 		return err
 	}
-	client, open, err := r.openS3(ctx)
+	client, open, err := r.openS3(ctx, false)
 	if err != nil {
 		return err
 	}

@@ -92,13 +92,15 @@ func (r *run) listRoot(ctx context.Context, path string, root *node, rules *filt
 }
 
 // openS3 returns the client, and a way to the prefixes on its server.
-func (r *run) openS3(ctx context.Context) (*bucket.Client, func(bucket.Location) *prefix.Prefix, error) {
+func (r *run) openS3(ctx context.Context, uploading bool) (*bucket.Client, func(bucket.Location) *prefix.Prefix, error) {
 	s3 := r.opts.S3
 	client, err := bucket.Open(ctx, bucket.Config{
 		Endpoint: s3.Endpoint, Requests: r.budget.Workers(budget.Network), BytesPerSecond: s3.BytesPerSecond,
 		StallTimeout: s3.StallTimeout, StorageClass: strings.ToUpper(s3.StorageClass), KMSKey: s3.KMSKey,
 	})
 	return client, func(location bucket.Location) *prefix.Prefix {
-		return prefix.New(client, location, prefix.Options{Budget: r.budget, StateDir: r.opts.CacheDir, Note: r.note, Progress: r.meter.AddBytes})
+		return prefix.New(client, location, prefix.Options{
+			Budget: r.budget, StateDir: r.opts.CacheDir, Note: r.note, Progress: r.meter.AddBytes, ReadsOptional: uploading,
+		})
 	}, err
 }

@@ -51,7 +51,7 @@ func (r *run) upload(ctx context.Context, root *pair) (err error) {
 	if err != nil {
 		return err
 	}
-	client, open, err := r.openS3(ctx)
+	client, open, err := r.openS3(ctx, true)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -120,7 +121,13 @@ func newTransport(configured aws.HTTPClient, connections int) *http.Transport {
 
 func (c *Client) isAWS() bool {
 	u, err := url.Parse(c.endpoint)
-	return c.endpoint == "" || err == nil && strings.HasSuffix(u.Hostname(), ".amazonaws.com")
+	if err != nil || c.endpoint == "" {
+		return err == nil
+	}
+	// Other servers have names in that domain too, on EC2 or behind a load balancer.
+	rest, ok := strings.CutSuffix(strings.TrimSuffix(u.Hostname(), ".cn"), ".amazonaws.com")
+	labels := strings.Split(rest, ".")
+	return ok && !slices.Contains(labels, "elb") && slices.ContainsFunc(labels, func(label string) bool { return strings.HasPrefix(label, "s3") })
 }
 
 // Endpoint names the server, for messages and cache keys.

@@ -50,7 +50,7 @@ type reply struct {
 	code, message, region string
 }
 
-var expectedRegion = regexp.MustCompile(`expecting ['"]([\w-]+)['"]`)
+var expectedRegion = regexp.MustCompile(`expecting ['"]([\w-]+)['"]|The (\w+-[\w-]+) location constraint`)
 
 func replyOf(err error) (r reply) {
 	if response := (*smithyhttp.ResponseError)(nil); errors.As(err, &response) && response.Response != nil && response.Response.Response != nil {
@@ -60,13 +60,15 @@ func replyOf(err error) (r reply) {
 		r.code, r.message = api.ErrorCode(), api.ErrorMessage()
 	}
 	if match := expectedRegion.FindStringSubmatch(r.message); match != nil {
-		r.region = match[1]
+		r.region = match[1] + match[2]
 	}
 	return r
 }
 
 func (r reply) wrongRegion() bool {
-	return r.code == "PermanentRedirect" || r.code == "AuthorizationHeaderMalformed" && r.region != "" ||
+	// The second is AWS's redirect to and from the regions that an account opts in to.
+	return r.code == "PermanentRedirect" || r.code == "IllegalLocationConstraintException" ||
+		r.code == "AuthorizationHeaderMalformed" && r.region != "" ||
 		r.region != "" && (r.status == http.StatusMovedPermanently || r.status == http.StatusTemporaryRedirect)
 }
 

@@ -52,7 +52,7 @@ func (p *Prefix) fetchBlocks(ctx context.Context, e *Entry, out localfs.File, ba
 	}
 	defer p.bigFiles.Release(1)
 	var header bucket.Header
-	if !e.Described {
+	if !e.Described || e.Digest.IsZero() { // without a digest, only the header says whether the ETag is an MD5
 		if header, err = p.head(ctx, e); err != nil {
 			return f, nil, err
 		}

@@ -30,14 +30,14 @@ func (m Meta) IsSymlink() bool { return m.Mode&fs.ModeSymlink != 0 }
 
 // attributes spells m as rclone does.
 func (m Meta) attributes(key string) bucket.Attributes {
-	attrs := bucket.Attributes{Metadata: map[string]string{
-		"mode":  strconv.FormatUint(uint64(localfs.UnixMode(m.Mode)), 8),
-		"mtime": formatSeconds(m.Mtime),
-	}}
+	attrs := bucket.Attributes{Metadata: map[string]string{"mtime": formatSeconds(m.Mtime)}}
+	if m.HasMode {
+		attrs.Metadata["mode"] = strconv.FormatUint(uint64(localfs.UnixMode(m.Mode)), 8)
+	}
 	switch {
 	case m.Mode.IsDir():
 		attrs.ContentType, attrs.Standard = "application/x-directory", true
-	case m.IsSymlink():
+	case m.IsSymlink(), strings.HasPrefix(key, ownDir):
 		attrs.Standard = true
 	default:
 		attrs.ContentType = mime.TypeByExtension(path.Ext(key))
@@ -92,8 +92,8 @@ func metaFrom(header bucket.Header) (m Meta) {
 	return m
 }
 
-// Describe fills e's Meta if the manifest did not. With credentials that
-// cannot read, it leaves e as it is.
+// Describe fills e's Meta if the manifest did not. With ReadsOptional and
+// credentials that cannot read, it leaves e as it is.
 func (p *Prefix) Describe(ctx context.Context, e *Entry) error {
 	if e.Described {
 		return nil

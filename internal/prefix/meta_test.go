@@ -31,7 +31,7 @@ func TestMetadataAsOtherToolsWriteIt(t *testing.T) {
 		if got := metaFrom(header); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", c.key, got, c.want)
 		}
-		if header.Metadata = c.want.attributes(c.key).Metadata; c.want.HasMode && metaFrom(header) != c.want {
+		if header.Metadata = c.want.attributes(c.key).Metadata; metaFrom(header) != c.want {
 			t.Errorf("%s does not come back from %v", c.key, header.Metadata)
 		}
 	}

@@ -60,6 +60,9 @@ type Options struct {
 	Note func(string)
 	// Progress, if set, counts the bytes of transfers.
 	Progress func(n int64)
+	// ReadsOptional carries on by ETags alone once a read is denied. That suits
+	// only an upload: any other caller needs each object's metadata, or its error.
+	ReadsOptional bool
 }
 
 // Prefix is safe for concurrent use once List has returned.
@@ -178,7 +181,7 @@ func (p *Prefix) noteOnce(kind, format string, args ...any) {
 
 // deniedReads records that the credentials cannot read objects, if err says so.
 func (p *Prefix) deniedReads(err error) bool {
-	if !errors.Is(err, bucket.ErrDenied) {
+	if !p.opts.ReadsOptional || !errors.Is(err, bucket.ErrDenied) {
 		return false
 	}
 	p.noReads.Store(true)
