@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/localfs"
@@ -204,6 +205,8 @@ func (t *localTarget) finishDirs(ctx context.Context, p *plan, current func(*pai
 		if dir.from == nil {
 			if err == nil {
 				err = handle.Chmod(".", dir.to.info.Mode)
+			} else if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
+				return nil // a file or symlink has taken its place
 			}
 			return localfs.IgnoreMissing(err)
 		}

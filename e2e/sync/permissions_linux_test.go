@@ -56,7 +56,7 @@ func TestReadOnlyTreesAreCopiedUpdatedAndDeleted(t *testing.T) {
 			}
 		}
 		r.keeps &^= trees.Owners
-		r.write(tree{"mod/sub/edited": "old", "mod/removed": "x", "gone/sub/file": "y"})
+		r.write(tree{"mod/sub/edited": "old", "mod/removed": "x", "gone/sub/file": "y", "flattened/sub/file": "w"})
 		r.must(unix.Setxattr(r.path("mod/removed"), "user.note", []byte("needs write permission"), 0))
 		r.DropRoot()
 		setModes(0o555, 0o444)
@@ -64,10 +64,10 @@ func TestReadOnlyTreesAreCopiedUpdatedAndDeleted(t *testing.T) {
 		r.expectMirrored()
 
 		setModes(0o755, 0o644)
-		r.remove("mod/removed", "gone")
-		r.write(tree{"mod/sub/edited": "newer", "mod/sub/added": "z"})
+		r.remove("mod/removed", "gone", "flattened")
+		r.write(tree{"mod/sub/edited": "newer", "mod/sub/added": "z", "flattened": "a file now"})
 		setModes(0o555, 0o444)
-		r.sync("--delete").expect(counts{Created: 1, Updated: 1, Deleted: 2})
+		r.sync("--delete").expect(counts{Created: 2, Updated: 1, Deleted: 3})
 		r.expectMirrored()
 	})
 }
