@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 )
 
 // baselines are designs to compare with that are no program of their own. Each
@@ -13,6 +14,10 @@ var baselines = map[string]func(args []string) error{
 	"md5-pool-one-walker":    md5Baseline(md5PoolOneWalker),
 	"md5-pool-parallel-walk": md5Baseline(md5PoolParallelWalk),
 	"md5-goroutine-per-file": md5Baseline(md5GoroutinePerFile),
+	"filepath.WalkDir":       totalsBy(filepath.WalkDir),
+	"walk.WalkDir":           totalsBy(ownWalkDir),
+	"fastwalk":               totalsBy(fastWalk),
+	"semaphore-walk":         totalsBy(semaphoreWalk),
 }
 
 const baselineArg = "-run-baseline"

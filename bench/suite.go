@@ -14,6 +14,7 @@ var suites = []func() []benchCase{
 	roundTripSuite,
 	dupesSuite,
 	limitsSuite,
+	scanSuite,
 	imageSuite,
 }
 

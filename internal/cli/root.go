@@ -33,6 +33,7 @@ func commands(c *console) []*cobra.Command {
 		dupesCommand(c),
 		deployCommand(c),
 		shipCommand(c),
+		tuneCommand(c),
 	}
 }
 
