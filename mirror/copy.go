@@ -26,6 +26,7 @@ type landing struct {
 // copy runs the sources together, except that one which lands on an earlier
 // one waits for it.
 func (r *run) copy(ctx context.Context, sources []string, dst string) error {
+	r.budget.Suit(localfs.StorageOf(append([]string{dst}, sources...)...))
 	rules := filter.Rules(r.opts.Filter)
 	landings, err := r.landings(sources, dst, rules)
 	if err != nil {

@@ -34,6 +34,7 @@ func (r *run) sync(ctx context.Context, src, dst string) error {
 	if s3 := r.opts.S3; !toS3 && (s3.StorageClass != "" || s3.KMSKey != "" || !fromS3 && s3.BytesPerSecond > 0) {
 		r.note("--storage-class and --sse-kms-key apply only to uploads, and --bwlimit only to S3")
 	}
+	r.budget.Suit(localfs.StorageOf(src, dst))
 	r.meter.Begin("listing", 0, 0)
 	root := &pair{src: localfs.Place{Base: src}, dst: localfs.Place{Base: dst}}
 	switch {

@@ -26,6 +26,9 @@ func (r *run) listBuckets(ctx context.Context) error {
 	}
 	client, err := r.scanner.client(ctx, r.opts.Endpoint, r.opts.Workers)
 	if err != nil {
+		for _, root := range roots {
+			root.Totals = Totals{} // not known to exist
+		}
 		return err
 	}
 	return budget.Each(ctx, len(r.tallies), len(roots), func(ctx context.Context, worker, i int) error {
@@ -57,7 +60,7 @@ type keyDir struct {
 
 func (l *listing) list(ctx context.Context, b bucket.Bucket, prefix string) error {
 	var ownErr error
-	found := prefix == ""
+	found := false
 	err := b.List(ctx, prefix, func(objects []bucket.Object) error {
 		for i := 0; i < len(objects) && ownErr == nil; i++ {
 			found, ownErr = true, l.add(objects[i].Key[len(prefix):], &objects[i])
@@ -68,13 +71,14 @@ func (l *listing) list(ctx context.Context, b bucket.Bucket, prefix string) erro
 	for _, dir := range slices.Backward(l.made) {
 		l.finish(dir)
 	}
-	if err == nil && !found {
-		err = errNoObjects
+	top := l.dirs[""].node
+	if !found && (err != nil || prefix != "") {
+		top.Totals, err = Totals{}, cmp.Or(err, errNoObjects)
 	}
 	if stop := cmp.Or(ownErr, context.Cause(ctx)); stop != nil || err == nil {
 		return stop
 	}
-	return l.unreadable(l.dirs[""].node, "", err)
+	return l.unreadable(top, "", err)
 }
 
 func (l *listing) add(key string, object *bucket.Object) error {

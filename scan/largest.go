@@ -68,7 +68,9 @@ func (r *run) tree(tallies []*tally) []Dir {
 		below[dir.parent] = append(below[dir.parent], dir)
 	}
 	for _, root := range r.roots {
-		below[nil] = append(below[nil], &root.node)
+		if root.Totals != (Totals{}) {
+			below[nil] = append(below[nil], &root.node)
+		}
 	}
 	slices.SortFunc(below[nil], r.orderDirs)
 	var tree []Dir

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/snapshot"
 )
@@ -76,7 +77,7 @@ func (r *run) identify(path string) (found *root, err error) {
 func (r *run) countRoot(found *root) error {
 	t, info := r.tally(0), &found.info
 	var own Totals
-	counted := r.selected(info)
+	counted := r.selected(info) && (!info.Mode.IsDir() || r.rules.Root() == filter.Taken)
 	if counted || info.Mode.IsDir() {
 		own.count(info.Mode)
 	}

@@ -32,7 +32,7 @@ const (
 	Listing // of directories
 )
 
-// Storage is what holds the files, from the least demanding kind to the most.
+// Storage is what holds the files.
 type Storage int
 
 // The kinds of storage.

@@ -55,7 +55,7 @@ directory that can be reached twice, counts once.`,
 			case f.list.on || errors.Is(err, scan.ErrRefused):
 			case c.json:
 				c.printJSON(scanJSONOf(&result, err))
-			case !c.quiet && len(result.Tree) > 0:
+			case !c.quiet && (len(result.Tree) > 0 || err == nil):
 				(&scanReport{c, &result, f.opts, f.rows}).printAll(time.Since(started))
 			}
 			return err
@@ -142,7 +142,7 @@ func (f *scanFlags) run(ctx context.Context, c *console, paths []string) (result
 	err := writeOutput(f.save, func(snapshot io.Writer) error {
 		err := writeOutput(f.html, func(page io.Writer) error {
 			opts.Snapshot, opts.HTML = snapshot, page
-			if result, scanErr = scan.Scan(ctx, paths, opts); scanErr != nil && !alreadyTold(scanErr) || len(result.Tree) == 0 {
+			if result, scanErr = scan.Scan(ctx, paths, opts); scanErr != nil && !alreadyTold(scanErr) || result.Partial && len(result.Tree) == 0 {
 				return errNotWhole
 			}
 			return nil

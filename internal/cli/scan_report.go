@@ -147,10 +147,13 @@ func (r *scanReport) printGrowth(g *scan.Growth) {
 }
 
 func signed(n int64, spell func(int64) string) string {
-	if n < 0 {
+	switch {
+	case n < 0:
 		return "-" + spell(-n)
+	case n > 0:
+		return "+" + spell(n)
 	}
-	return "+" + spell(n)
+	return spell(0)
 }
 
 func (r *scanReport) printTotals(took time.Duration) {

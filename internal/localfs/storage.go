@@ -1,13 +1,14 @@
 package localfs
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/treehaul/treehaul/internal/budget"
 )
 
-// StorageOf is the most demanding kind of storage among a user's paths, for
-// Budget.Suit. A path that is yet to be made is judged by its directory.
+// StorageOf is the kind of storage that work on a user's paths should suit,
+// for Budget.Suit. A path that is yet to be made is judged by its directory.
 func StorageOf(paths ...string) budget.Storage {
 	const enough = 16 // of a glob's thousands
 	storage := budget.Solid
@@ -16,7 +17,10 @@ func StorageOf(paths ...string) budget.Storage {
 		if err != nil {
 			found, _ = storageAt(filepath.Dir(filepath.Clean(path)))
 		}
-		storage = max(storage, found)
+		if found != budget.Solid && storage != budget.Solid && found != storage {
+			return budget.Solid // whose defaults lie between the other two's
+		}
+		storage = cmp.Or(found, storage)
 	}
 	return storage
 }

@@ -21,7 +21,7 @@ const (
 	// An entry is named if it has this share of what is left to explain in its
 	// directory. So a log that grew is named, but not one of a hundred new logs.
 	standsOut = 0.1
-	// Within a directory that appeared or went, only an entry that is most of it is named.
+	// Within a directory that appeared, only an entry that is most of it is named.
 	dominates = 0.9
 )
 
@@ -86,7 +86,7 @@ func (b *blamer) explain(d *Diff) {
 func (b *blamer) explainWhole(item Item, amount flow) {
 	var names []string
 	deepest := item
-	for found := amount.bytes > 0; found && deepest.Dir != nil; {
+	for found := b.gain && amount.bytes > 0; found && deepest.Dir != nil; {
 		found = false
 		for inner := range deepest.Dir.Items() {
 			if found = float64(inner.Total().Size(b.apparent)) >= dominates*float64(amount.bytes); found {

@@ -16,9 +16,10 @@ import (
 // may meet, the entry is put off until the workers have nothing else to do:
 // then the choice does not depend on which of them was quicker.
 type visited[S any] struct {
-	all   bool                // remember every directory
-	roots map[localfs.ID]bool // read-only, as is bound
-	bound map[localfs.ID]bool
+	all bool // remember every directory
+	// These are read-only during the walk.
+	roots, bound map[localfs.ID]bool
+	mountPoints  map[string]bool
 
 	mu      sync.Mutex
 	entered map[localfs.ID]struct{}
@@ -35,7 +36,10 @@ type lateEntry struct {
 
 // newVisited also returns the roots without their repeats.
 func newVisited[S any](roots []Root[S], opts *Options) (*visited[S], []Root[S]) {
-	v := &visited[S]{all: opts.Follow, roots: map[localfs.ID]bool{}, bound: map[localfs.ID]bool{}, entered: map[localfs.ID]struct{}{}}
+	v := &visited[S]{
+		all: opts.Follow, roots: map[localfs.ID]bool{}, bound: map[localfs.ID]bool{},
+		mountPoints: map[string]bool{}, entered: map[localfs.ID]struct{}{},
+	}
 	mounts := cmp.Or(opts.Mounts, new(localfs.Mounts))
 	distinct := make([]Root[S], 0, len(roots))
 	for _, root := range roots {
@@ -53,8 +57,9 @@ func newVisited[S any](roots []Root[S], opts *Options) (*visited[S], []Root[S]) 
 			if opts.Filter.Excludes(rel, true) {
 				continue // perhaps because it hangs
 			}
-			if info, err := localfs.LstatBase(localfs.Place{Base: root.Path}.Path(rel)); err == nil {
-				v.bound[info.ID()] = true
+			path := localfs.Place{Base: root.Path}.Path(rel)
+			if info, err := localfs.LstatBase(path); err == nil {
+				v.bound[info.ID()], v.mountPoints[path] = true, true
 			}
 		}
 	}
@@ -86,21 +91,29 @@ func (v *visited[S]) claim(id localfs.ID) bool {
 	return !entered && !v.roots[id]
 }
 
-// settle gives each directory that was put off to its first path, a real one
-// before a symlink, and returns their tasks. No worker may be running.
+// settle gives each directory that was put off to the most direct of its
+// paths, and returns their tasks. No worker may be running.
 func (v *visited[S]) settle() []task[S] {
 	if v == nil {
 		return nil
 	}
 	tasks := v.putOff
 	v.putOff = nil
-	slices.SortFunc(tasks, func(a, b task[S]) int { return cmp.Compare(a.late.path, b.late.path) })
-	for _, links := range []bool{false, true} {
-		for _, t := range tasks {
-			if links == (t.late.link != nil) {
-				t.late.entered = !v.claim(t.late.ID())
-			}
-		}
+	slices.SortFunc(tasks, func(a, b task[S]) int {
+		return cmp.Or(cmp.Compare(v.detour(a.late), v.detour(b.late)), cmp.Compare(a.late.path, b.late.path))
+	})
+	for _, t := range tasks {
+		t.late.entered = !v.claim(t.late.ID())
 	}
 	return tasks
+}
+
+func (v *visited[S]) detour(e *lateEntry) int {
+	switch {
+	case e.link != nil:
+		return 2
+	case v.mountPoints[e.path]:
+		return 1
+	}
+	return 0
 }
