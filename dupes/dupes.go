@@ -56,6 +56,9 @@ type Options struct {
 	// Rehash reads every file again instead of trusting the cache.
 	Rehash bool
 
+	// OnGroup, if set, gets the groups in order, in place of Result.Groups, which
+	// for a million duplicates takes more memory than the search.
+	OnGroup func(Group)
 	// OnProgress is called a few times a second.
 	OnProgress func(Progress)
 	// OnNote gets remarks that are no errors.

@@ -104,6 +104,7 @@ func (r *reclaim) run(ctx context.Context, paths []string) (err error) {
 	if r.plan.Result, err = r.find(ctx, paths); err != nil {
 		return err
 	}
+	r.startMeter()
 	if err := r.makePlan(ctx); err != nil {
 		return err
 	}

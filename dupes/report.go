@@ -5,81 +5,116 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/treehaul/treehaul/internal/digest"
 )
 
+// finding is a group before its paths are spelled out, which takes far more memory.
+type finding struct {
+	reclaimable, size int64
+	// first is its member that the listing has first, or the directory of that file.
+	first *folder
+	name  string
+	index int // in the matches, if name is empty, and otherwise in the twins
+}
+
 func (s *search) report(matches [][]*folder, sums digests) (result Result) {
 	matches = slices.DeleteFunc(matches, func(dirs []*folder) bool { return !s.shows(dirs[0].size) })
+	findings := s.appendFolders(make([]finding, 0, len(matches)+len(s.twins)), matches)
+	findings, result.ReclaimableBytes = s.appendFiles(findings)
+	slices.SortFunc(findings, func(a, b finding) int {
+		if order := cmp.Or(cmp.Compare(b.reclaimable, a.reclaimable), cmp.Compare(b.size, a.size)); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.first.number, b.first.number), strings.Compare(a.name, b.name))
+	})
+	emit := s.opts.OnGroup
+	if emit == nil {
+		result.Groups = make([]Group, 0, len(findings))
+		emit = func(g Group) { result.Groups = append(result.Groups, g) }
+	}
+	s.stopMeter()
+	taken := make(ids, len(findings))
+	for _, f := range findings {
+		var g Group
+		if f.name == "" {
+			g = folderGroup(matches[f.index], sums)
+		} else {
+			g = fileGroup(s.twins[f.index], sums)
+		}
+		g.Size, g.ReclaimableBytes, g.ID = f.size, f.reclaimable, taken.next(f.size, g.Members[0].Path)
+		emit(g)
+	}
+	return result
+}
+
+func (s *search) appendFolders(findings []finding, matches [][]*folder) []finding {
 	for _, dirs := range matches {
 		for _, dir := range dirs {
 			dir.matched = true
 		}
 	}
+	for i, dir := range s.folders {
+		dir.number, dir.covered = i, dir.matched || dir.parent != nil && dir.parent.covered
+	}
 	if len(matches) > 0 {
-		for _, dir := range s.folders {
-			dir.covered = dir.matched || dir.parent != nil && dir.parent.covered
-		}
 		s.addUpFolders()
 	}
-	result.Groups = make([]Group, 0, len(matches)+len(s.twins))
 	var parents []*folder
-	for _, dirs := range matches {
+	for i, dirs := range matches {
 		parents = parents[:0]
+		found, cheapest := finding{size: dirs[0].size, first: dirs[0], index: i}, dirs[0].space
 		for _, dir := range dirs {
-			parents = append(parents, dir.parent)
+			parents, cheapest = append(parents, dir.parent), min(cheapest, dir.space)
+			if found.reclaimable += dir.space; dir.number < found.first.number {
+				found.first = dir
+			}
 		}
-		if !followsFromParents(parents) {
-			result.Groups = append(result.Groups, folderGroup(dirs, sums))
+		if found.reclaimable -= cheapest; !followsFromParents(parents) {
+			findings = append(findings, found)
 		}
 	}
-	for _, twins := range s.twins {
-		if !s.shows(twins[0].size) {
+	return findings
+}
+
+func (s *search) appendFiles(findings []finding) (_ []finding, reclaimable int64) {
+	var parents []*folder
+	for i, twins := range s.twins {
+		size := twins[0].size
+		if !s.shows(size) {
 			// They still count where they are part of directories that are shown.
-			inside := slices.DeleteFunc(slices.Clone(twins), func(f *file) bool { return !f.dir.covered })
-			result.ReclaimableBytes += s.reclaimable(inside)
+			reclaimable += s.reclaimable(slices.DeleteFunc(slices.Clone(twins), func(f *file) bool { return !f.dir.covered }))
 			continue
 		}
-		reclaimable := s.reclaimable(twins)
-		result.ReclaimableBytes += reclaimable
 		parents = parents[:0]
+		found := finding{s.reclaimable(twins), size, twins[0].dir, twins[0].name, i}
 		for _, f := range twins {
 			for name := range f.names() {
 				parents = append(parents, name.dir)
+				if name.dir.number < found.first.number || name.dir == found.first && name.name < found.name {
+					found.first, found.name = name.dir, name.name
+				}
 			}
 		}
 		// Empty files have no part in their parents' match.
-		if twins[0].size == 0 || !followsFromParents(parents) {
-			result.Groups = append(result.Groups, fileGroup(twins, reclaimable, sums))
+		if reclaimable += found.reclaimable; size == 0 || !followsFromParents(parents) {
+			findings = append(findings, found)
 		}
 	}
-	slices.SortFunc(result.Groups, func(a, b Group) int {
-		if order := cmp.Or(cmp.Compare(b.ReclaimableBytes, a.ReclaimableBytes), cmp.Compare(b.Size, a.Size)); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Members[0].Path, b.Members[0].Path)
-	})
-	giveIDs(result.Groups)
-	return result
+	return findings, reclaimable
 }
 
 func folderGroup(dirs []*folder, sums digests) Group {
-	first := dirs[0]
-	group := Group{IsDir: true, Size: first.size, Digest: sums.text(first.class)}
-	members, cheapest := make([]ranked, len(dirs)), first.space
+	members, namesDiffer := make([]ranked, len(dirs)), false
 	for i, dir := range dirs {
 		members[i] = ranked{dir.rank, Member{Path: dir.path(), Uncounted: dir.uncounted}}
-		group.NamesDiffer = group.NamesDiffer || dir.naming != first.naming
-		group.ReclaimableBytes, cheapest = group.ReclaimableBytes+dir.space, min(cheapest, dir.space)
+		namesDiffer = namesDiffer || dir.naming != dirs[0].naming
 	}
-	group.ReclaimableBytes -= cheapest
-	group.Members = inOrder(members)
-	return group
+	return Group{IsDir: true, NamesDiffer: namesDiffer, Digest: sums.text(dirs[0].class), Members: inOrder(members)}
 }
 
-func fileGroup(twins []*file, reclaimable int64, sums digests) Group {
+func fileGroup(twins []*file, sums digests) Group {
 	members := make([]ranked, len(twins))
 	var names []named
 	for i, f := range twins {
@@ -89,7 +124,7 @@ func fileGroup(twins []*file, reclaimable int64, sums digests) Group {
 			members[i].Links = append(members[i].Links, link.path)
 		}
 	}
-	return Group{Size: twins[0].size, ReclaimableBytes: reclaimable, Digest: sums.text(twins[0].class), Members: inOrder(members)}
+	return Group{Digest: sums.text(twins[0].class), Members: inOrder(members)}
 }
 
 type ranked struct {
@@ -106,21 +141,19 @@ func inOrder(list []ranked) []Member {
 	return members
 }
 
-// giveIDs does not use content digests, since comparing bytes makes none.
-func giveIDs(groups []Group) {
-	const idBits = 7 * 4
-	taken := make(map[uint32]bool, len(groups))
-	var text []byte
-	for i := range groups {
-		g := &groups[i]
-		text = append(append(strconv.AppendInt(text[:0], g.Size, 10), 0), g.Members[0].Path...)
-		sum := digest.Of(text)
-		id := binary.BigEndian.Uint32(sum[:]) >> (32 - idBits)
-		for taken[id] {
-			id = (id + 1) % (1 << idBits)
-		}
-		taken[id], g.ID = true, fmt.Sprintf("%07x", id)
+// ids are those that groups have been given.
+type ids map[uint32]bool
+
+// next uses no digest of the content, since comparing bytes makes none.
+func (taken ids) next(size int64, firstPath string) string {
+	const bits = 7 * 4
+	sum := digest.Of(append(binary.AppendVarint(nil, size), firstPath...))
+	id := binary.BigEndian.Uint32(sum[:]) >> (32 - bits)
+	for taken[id] {
+		id = (id + 1) % (1 << bits)
 	}
+	taken[id] = true
+	return fmt.Sprintf("%07x", id)
 }
 
 // entries lists what has a digest: all but the unreadable files and the directories above them.

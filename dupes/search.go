@@ -46,7 +46,7 @@ func newSearch(opts Options) *search {
 
 func (s *search) startMeter() {
 	if report := s.opts.OnProgress; report != nil {
-		s.stopMeter = s.meter.Watch(func(state progress.State) { report(Progress(state)) })
+		s.stopMeter = sync.OnceFunc(s.meter.Watch(func(state progress.State) { report(Progress(state)) }))
 	}
 }
 

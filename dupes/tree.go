@@ -42,6 +42,7 @@ type folder struct {
 	parent   *folder
 	depth    int32
 	rank     int32 // of the first given path that holds it
+	number   int   // its place in search.folders, once there is a report
 	children []*folder
 
 	mu      sync.Mutex

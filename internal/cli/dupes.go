@@ -95,9 +95,7 @@ func (c *console) dupes(cmd *cobra.Command, args []string, f *dupesFlags) error 
 	case f.method != "":
 		return c.reclaim(cmd.Context(), args, f)
 	}
-	result, err := dupes.Find(cmd.Context(), args, f.Options)
-	c.printDupes(&result, f, err)
-	return err
+	return c.findDupes(cmd.Context(), args, f)
 }
 
 // checkDupesFlags refuses a flag that would be ignored, since it may be one that was meant to guard.

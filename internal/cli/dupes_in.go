@@ -21,11 +21,11 @@ func (c *console) missing(ctx context.Context, args []string, f *dupesFlags) err
 	c.printErrors(coverage.Errors)
 	switch {
 	case c.json:
-		object := c.beginObject()
-		object.field("contained", ranThrough(err) && len(coverage.Missing) == 0)
-		object.field("found", coverage.Found)
-		jsonList(object, "missing", coverage.Missing, pathJSON)
-		object.end(coverage.Errors, err)
+		c.printObject(coverage.Errors, err, func(object *jsonObject) {
+			object.field("contained", ranThrough(err) && len(coverage.Missing) == 0)
+			object.field("found", coverage.Found)
+			jsonList(object, "missing", coverage.Missing, pathJSON)
+		})
 	case ranThrough(err):
 		for _, path := range coverage.Missing {
 			c.printf("missing  %s\n", show.Text(path))

@@ -4,23 +4,25 @@ import (
 	"bytes"
 	"encoding/json"
 	"io/fs"
+	"sync"
 
 	"github.com/treehaul/treehaul/dupes"
 )
 
 // jsonObject writes the command's one object a piece at a time, since a million
-// paths at once would take more memory than the search did.
+// paths at once would take more memory than the search did. Use it within aside.
 type jsonObject struct {
 	*console
-	encoder *json.Encoder
-	piece   bytes.Buffer
+	encoder  *json.Encoder
+	piece    bytes.Buffer
+	elements int // in the open list
 }
 
 func (c *console) beginObject() *jsonObject {
 	o := &jsonObject{console: c}
 	o.encoder = json.NewEncoder(&o.piece)
 	o.encoder.SetEscapeHTML(false)
-	c.aside(func() { c.wroteJSON = true })
+	c.wroteJSON = true
 	o.put("{\n")
 	return o
 }
@@ -37,18 +39,30 @@ func (o *jsonObject) field(name string, value any) {
 	o.put(",\n")
 }
 
-// jsonList writes a field whose elements take a line each.
-func jsonList[T, J any](o *jsonObject, name string, list []T, convert func(T) J) {
-	o.put(`  "`, name, `": [`)
-	for i, element := range list {
-		o.put("\n    ")
-		if o.value(convert(element)); i < len(list)-1 {
-			o.put(",")
-		} else {
-			o.put("\n  ")
-		}
+func (o *jsonObject) beginList(name string) { o.put(`  "`, name, `": [`) }
+
+func (o *jsonObject) element(value any) {
+	if o.elements++; o.elements > 1 {
+		o.put(",")
 	}
+	o.put("\n    ")
+	o.value(value)
+}
+
+func (o *jsonObject) endList() {
+	if o.elements > 0 {
+		o.put("\n  ")
+	}
+	o.elements = 0
 	o.put("],\n")
+}
+
+func jsonList[T, J any](o *jsonObject, name string, list []T, convert func(T) J) {
+	o.beginList(name)
+	for _, element := range list {
+		o.element(convert(element))
+	}
+	o.endList()
 }
 
 func (o *jsonObject) end(failures []*fs.PathError, err error) {
@@ -57,9 +71,31 @@ func (o *jsonObject) end(failures []*fs.PathError, err error) {
 	o.put("\n}\n")
 }
 
-func (o *jsonObject) groups(result *dupes.Result) {
-	jsonList(o, "groups", result.Groups, groupJSON)
-	o.field("reclaimable_bytes", result.ReclaimableBytes)
+// printObject writes the fields that fill adds, and the errors.
+func (c *console) printObject(failures []*fs.PathError, err error, fill func(*jsonObject)) {
+	c.aside(func() {
+		object := c.beginObject()
+		fill(object)
+		object.end(failures, err)
+	})
+}
+
+func (c *console) dupesAsJSON(all bool) (printGroup func(dupes.Group), end func(*dupes.Result, error)) {
+	// Not before the search is over: a note or the progress line would land inside it.
+	begun := sync.OnceValue(func() *jsonObject {
+		object := c.beginObject()
+		object.beginList("groups")
+		return object
+	})
+	return func(g dupes.Group) { begun().element(groupJSON(g)) }, func(result *dupes.Result, err error) {
+		object := begun()
+		object.endList()
+		object.field("reclaimable_bytes", result.ReclaimableBytes)
+		if all {
+			jsonList(object, "entries", result.Entries, entryJSON)
+		}
+		object.end(result.Errors, err)
+	}
 }
 
 type jsonGroup struct {

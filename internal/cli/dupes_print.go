@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"encoding/csv"
+	"io"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,31 +15,31 @@ import (
 // ranThrough reports whether a call's result is whole, but for the entries that failed.
 func ranThrough(err error) bool { return err == nil || alreadyTold(err) }
 
-func (c *console) printDupes(result *dupes.Result, f *dupesFlags, err error) {
-	c.printErrors(result.Errors)
+// findDupes prints groups as they come.
+func (c *console) findDupes(ctx context.Context, paths []string, f *dupesFlags) error {
+	var printGroup func(dupes.Group)
+	var end func(*dupes.Result, error)
 	switch {
 	case c.json:
-		object := c.beginObject()
-		object.groups(result)
-		if f.All {
-			jsonList(object, "entries", result.Entries, entryJSON)
-		}
-		object.end(result.Errors, err)
-	case !ranThrough(err):
+		printGroup, end = c.dupesAsJSON(f.All)
 	case f.format == "csv":
-		c.aside(func() { c.writeDupesCSV(result, f.All) })
+		printGroup, end = c.dupesAsCSV(f.All)
 	case f.All:
-		c.aside(func() { c.writeEntries(result.Entries, f.format == "nul") })
+		printGroup, end = func(dupes.Group) {}, func(result *dupes.Result, _ error) { c.putEntries(result.Entries, f.format == "nul") }
 	case f.format == "fdupes":
-		c.aside(func() { c.writePaths(result.Groups, show.Text, '\n') })
+		printGroup = func(g dupes.Group) { c.putPaths(&g, show.Text, "\n") }
 	case f.format == "nul":
-		c.aside(func() { c.writePaths(result.Groups, func(path string) string { return path }, 0) })
+		printGroup = func(g dupes.Group) { c.putPaths(&g, func(path string) string { return path }, "\x00") }
 	default:
-		c.aside(func() { c.writeGroups(result.Groups) })
-		if !c.quiet {
-			c.printf("%s\n", dupesSummary(result))
-		}
+		printGroup, end = c.dupesAsText()
 	}
+	f.OnGroup = func(g dupes.Group) { c.aside(func() { printGroup(g) }) }
+	result, err := dupes.Find(ctx, paths, f.Options)
+	if end != nil && (c.json || ranThrough(err)) {
+		c.aside(func() { end(&result, err) })
+	}
+	c.printErrors(result.Errors)
+	return err
 }
 
 // put is for use within aside; finish reports a failure.
@@ -47,14 +49,11 @@ func (c *console) put(texts ...string) {
 	}
 }
 
-func (c *console) writeGroups(groups []dupes.Group) {
-	for i := range groups {
-		g := &groups[i]
-		kind := " files of "
-		if g.IsDir {
-			kind = " directories of "
-		}
-		c.put(g.ID, "  ", show.Number(int64(len(g.Members))), kind, show.Bytes(g.Size), ", ", show.Bytes(g.ReclaimableBytes), " reclaimable")
+func (c *console) dupesAsText() (printGroup func(dupes.Group), end func(*dupes.Result, error)) {
+	counts := map[bool]int64{}
+	printGroup = func(g dupes.Group) {
+		counts[g.IsDir]++
+		c.put(g.ID, "  ", show.Number(int64(len(g.Members))), " ", kindPlural(g.IsDir), " of ", show.Bytes(g.Size), ", ", show.Bytes(g.ReclaimableBytes), " reclaimable")
 		if g.NamesDiffer {
 			c.put("; names differ")
 		}
@@ -72,40 +71,32 @@ func (c *console) writeGroups(groups []dupes.Group) {
 		}
 		c.put("\n\n")
 	}
-}
-
-func dupesSummary(result *dupes.Result) string {
-	if len(result.Groups) == 0 {
-		return "no duplicates"
-	}
-	var dirs int64
-	for i := range result.Groups {
-		if result.Groups[i].IsDir {
-			dirs++
+	return printGroup, func(result *dupes.Result, _ error) {
+		var parts []string
+		for _, isDir := range []bool{true, false} {
+			if counts[isDir] > 0 {
+				parts = append(parts, show.Count(counts[isDir], "group", "groups")+" of "+kindPlural(isDir))
+			}
+		}
+		switch {
+		case c.quiet:
+		case len(parts) == 0:
+			c.put("no duplicates\n")
+		default:
+			c.put(strings.Join(parts, ", "), "; ", show.Bytes(result.ReclaimableBytes), " reclaimable\n")
 		}
 	}
-	var counts []string
-	if dirs > 0 {
-		counts = append(counts, show.Count(dirs, "group", "groups")+" of directories")
-	}
-	if files := int64(len(result.Groups)) - dirs; files > 0 {
-		counts = append(counts, show.Count(files, "group", "groups")+" of files")
-	}
-	return strings.Join(counts, ", ") + "; " + show.Bytes(result.ReclaimableBytes) + " reclaimable"
 }
 
-// writePaths ends each path with end, and each group with one more.
-func (c *console) writePaths(groups []dupes.Group, spell func(string) string, end rune) {
-	ending := string(end)
-	for i := range groups {
-		for _, m := range groups[i].Members {
-			c.put(spell(m.Path), ending)
-		}
-		c.put(ending)
+// putPaths ends each path with end, and the group with one more.
+func (c *console) putPaths(g *dupes.Group, spell func(string) string, end string) {
+	for _, m := range g.Members {
+		c.put(spell(m.Path), end)
 	}
+	c.put(end)
 }
 
-func (c *console) writeEntries(entries []dupes.Entry, exact bool) {
+func (c *console) putEntries(entries []dupes.Entry, exact bool) {
 	for _, e := range entries {
 		if exact {
 			c.put(e.Digest, "  ", e.Path, "\x00")
@@ -122,9 +113,17 @@ func kindWord(isDir bool) string {
 	return "file"
 }
 
-func (c *console) writeDupesCSV(result *dupes.Result, all bool) {
-	out := csv.NewWriter(c.out)
-	defer out.Flush()
+func kindPlural(isDir bool) string {
+	if isDir {
+		return "directories"
+	}
+	return "files"
+}
+
+func (c *console) dupesAsCSV(all bool) (printGroup func(dupes.Group), end func(*dupes.Result, error)) {
+	// With a buffer of its own, a run that is refused prints no header.
+	out := csv.NewWriter(struct{ io.Writer }{c.out})
+	_ = out.Write([]string{"id", "kind", "size", "path", "digest"})
 	row := func(id string, isDir bool, size int64, path, digest string) {
 		// A spreadsheet would take such a name for a formula; "./" keeps it a path.
 		if strings.ContainsAny(path[:1], "=+-@ ") {
@@ -132,9 +131,8 @@ func (c *console) writeDupesCSV(result *dupes.Result, all bool) {
 		}
 		_ = out.Write([]string{id, kindWord(isDir), strconv.FormatInt(size, 10), show.Text(path), digest})
 	}
-	_ = out.Write([]string{"id", "kind", "size", "path", "digest"})
 	ids := map[string]string{}
-	for _, g := range result.Groups {
+	printGroup = func(g dupes.Group) {
 		for _, m := range g.Members {
 			if all {
 				ids[m.Path] = g.ID
@@ -143,7 +141,10 @@ func (c *console) writeDupesCSV(result *dupes.Result, all bool) {
 			}
 		}
 	}
-	for _, e := range result.Entries {
-		row(ids[e.Path], e.IsDir, e.Size, e.Path, e.Digest)
+	return printGroup, func(result *dupes.Result, _ error) {
+		for _, e := range result.Entries {
+			row(ids[e.Path], e.IsDir, e.Size, e.Path, e.Digest)
+		}
+		out.Flush()
 	}
 }

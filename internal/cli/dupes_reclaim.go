@@ -45,6 +45,9 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 			return refusal == nil
 		}
 	}
+	if !c.json {
+		f.OnGroup = func(dupes.Group) {} // only the plan is printed
+	}
 	plan, err := dupes.Reclaim(ctx, paths, dupes.Method(f.method), f.ReclaimOptions)
 	if refusal != nil && ranThrough(err) {
 		err = refusal
@@ -58,15 +61,16 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 	}
 	switch {
 	case c.json:
-		object := c.beginObject()
-		object.groups(&plan.Result)
-		jsonList(object, "steps", plan.Steps, stepJSON)
-		jsonList(object, "skipped", plan.Skipped, skipJSON)
-		object.field("reclaimed_bytes", freed)
-		if plan.Journal != "" {
-			object.field("journal", plan.Journal)
-		}
-		object.end(plan.Errors, err)
+		c.printObject(plan.Errors, err, func(object *jsonObject) {
+			jsonList(object, "groups", plan.Groups, groupJSON)
+			object.field("reclaimable_bytes", plan.ReclaimableBytes)
+			jsonList(object, "steps", plan.Steps, stepJSON)
+			jsonList(object, "skipped", plan.Skipped, skipJSON)
+			object.field("reclaimed_bytes", freed)
+			if plan.Journal != "" {
+				object.field("journal", plan.Journal)
+			}
+		})
 	case !planShown && ranThrough(err):
 		c.aside(func() { writePlan(c.out, &plan, f, c.quiet) })
 	case plan.Journal != "":
@@ -168,10 +172,10 @@ func (c *console) undo(ctx context.Context, f *dupesFlags) error {
 	undone, err := dupes.Undo(ctx, f.undo, dupes.UndoOptions{Workers: f.Workers, Memory: f.Memory, OnProgress: f.OnProgress, DryRun: f.dryRun})
 	c.printErrors(undone.Errors)
 	if c.json {
-		object := c.beginObject()
-		jsonList(object, "restored", undone.Restored, pathJSON)
-		object.field("unchanged", undone.Unchanged)
-		object.end(undone.Errors, err)
+		c.printObject(undone.Errors, err, func(object *jsonObject) {
+			jsonList(object, "restored", undone.Restored, pathJSON)
+			object.field("unchanged", undone.Unchanged)
+		})
 		return err
 	}
 	word, summary := "restored", "%s restored, %s unchanged"
