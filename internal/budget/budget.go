@@ -119,16 +119,33 @@ type Buffer struct {
 // waits for all of it. Holders must not ask for a second buffer, or they can
 // deadlock: take one and slice it.
 func (b *Budget) Buffer(ctx context.Context, size int) (*Buffer, error) {
-	class := bits.Len(uint(max(size, 4096) - 1))
-	if err := b.free.Acquire(ctx, b.weight(class)); err != nil {
+	if err := b.free.Acquire(ctx, b.Cost(size)); err != nil {
 		return nil, err
 	}
+	return b.lend(size), nil
+}
+
+// TryBuffer is Buffer without the wait: it returns nil if the bytes are not free.
+func (b *Budget) TryBuffer(size int) *Buffer {
+	if !b.free.TryAcquire(b.Cost(size)) {
+		return nil
+	}
+	return b.lend(size)
+}
+
+// Cost is how much of the budget a buffer of size bytes takes.
+func (b *Budget) Cost(size int) int64 { return b.weight(classOf(size)) }
+
+func classOf(size int) int { return bits.Len(uint(max(size, 4096) - 1)) }
+
+func (b *Budget) lend(size int) *Buffer {
+	class := classOf(size)
 	buf, ok := b.pools[class].Get().(*Buffer)
 	if !ok {
 		buf = &Buffer{Bytes: make([]byte, 1<<class), owner: b, class: class}
 	}
 	buf.Bytes = buf.Bytes[:size]
-	return buf, nil
+	return buf
 }
 
 // Release ends the loan.

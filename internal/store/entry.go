@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/localfs"
+)
+
+const (
+	folderMode = fs.ModeDir | 0o755
+	fileMode   = fs.FileMode(0o644)
+	pageSize   = 1000
+)
+
+// Entry is a file, a folder, or a symlink, whose content is its target.
+type Entry struct {
+	Path  Path
+	Mode  fs.FileMode
+	Size  int64
+	Mtime int64 // nanoseconds since 1970
+	// Tag identifies the content: see chunk.Tag.
+	Tag digest.Sum
+	// Damaged is set by List and Walk if a chunk is known to be.
+	Damaged bool
+
+	// The content is this range of an upload's parts, which the entry owns.
+	stream, start int64
+}
+
+const entryColumns = "dir, name, mode, size, mtime, tag, stream, start"
+
+type entryRow struct {
+	Entry
+	dir, name []byte
+	mode      uint32
+}
+
+func (r *entryRow) fields() []any {
+	return []any{&r.dir, &r.name, &r.mode, &r.Size, &r.Mtime, sumColumn{&r.Tag}, &r.stream, &r.start}
+}
+
+func (r *entryRow) entry() Entry {
+	r.Path, r.Mode = joinColumns(r.dir, r.name), localfs.ModeFromUnix(r.mode)
+	return r.Entry
+}
+
+func (q querier) entries(where string, args ...any) (entries []Entry, err error) {
+	var row entryRow
+	fields := row.fields()
+	err = q.each(func(rows *sql.Rows) error {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
+		entries = append(entries, row.entry())
+		return nil
+	}, "SELECT "+entryColumns+" FROM entries"+where, args...)
+	return entries, err
+}
+
+// find returns nil if nothing is at path.
+func (q querier) find(path Path) (*Entry, error) {
+	if path == "" {
+		return &Entry{Mode: folderMode}, nil
+	}
+	var row entryRow
+	err := q.row("SELECT "+entryColumns+" FROM entries"+whereKey, path.key()...).Scan(row.fields()...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return new(row.entry()), nil
+}
+
+func (q querier) get(path Path) (Entry, error) {
+	e, err := q.find(path)
+	if err != nil {
+		return Entry{}, err
+	} else if e == nil {
+		return Entry{}, ErrNotFound.because("%s does not exist", path)
+	}
+	return *e, nil
+}
+
+// Stat describes what is at path.
+func (s *Store) Stat(ctx context.Context, path Path) (Entry, error) { return s.reader(ctx).get(path) }
+
+// List returns up to limit entries of a folder whose names come after the one given.
+func (s *Store) List(ctx context.Context, folder Path, after string, limit int) ([]Entry, error) {
+	q := s.reader(ctx)
+	entries, err := q.entries(" WHERE dir = $1 AND name > $2 ORDER BY name LIMIT $3", folder.asDir(), nonNull(after), limit)
+	if err != nil {
+		return nil, err
+	}
+	damage, err := q.damage()
+	damage.mark(entries)
+	return entries, err
+}
+
+// nonNull is name as a column's value, or for "" one that sorts before every name.
+func nonNull(name string) []byte {
+	if name == "" {
+		return []byte{0}
+	}
+	return []byte(name)
+}
+
+// Walk calls page with everything below a folder, each folder before its
+// content. It holds nothing meanwhile, so it may see concurrent changes in part.
+func (s *Store) Walk(ctx context.Context, folder Path, page func([]Entry) error) error {
+	damage, err := s.reader(ctx).damage()
+	if err != nil {
+		return err
+	}
+	dir, name, end := any(folder.asDir()), any(nonNull("")), folder.span()[1]
+	for {
+		entries, err := s.reader(ctx).entries(" WHERE (dir, name) > ($1, $2) AND dir < $3 ORDER BY dir, name LIMIT $4", dir, name, end, pageSize)
+		if err != nil || len(entries) == 0 {
+			return err
+		}
+		last := entries[len(entries)-1].Path.key()
+		dir, name = last[0], last[1]
+		damage.mark(entries)
+		if err := page(entries); err != nil || len(entries) < pageSize {
+			return err
+		}
+	}
+}
+
+// Search returns up to limit entries below a folder whose names hold every word, in any case.
+func (s *Store) Search(ctx context.Context, folder Path, words string, limit int) (found []Entry, err error) {
+	fold := func(text string) string { return strings.ToLower(norm.NFC.String(text)) }
+	wanted, enough := strings.Fields(fold(words)), errors.New("enough")
+	err = s.Walk(ctx, folder, func(page []Entry) error {
+		for _, e := range page {
+			name := fold(e.Path.Name())
+			if slices.ContainsFunc(wanted, func(word string) bool { return !strings.Contains(name, word) }) {
+				continue
+			}
+			if found = append(found, e); len(found) == limit {
+				return enough
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, enough) {
+		err = nil
+	}
+	return found, err
+}
+
+// damage is where damaged chunks begin in each stream, in order.
+type damage map[int64][]int64
+
+func (q querier) damage() (damage, error) {
+	found := damage{}
+	err := q.each(func(rows *sql.Rows) error {
+		var stream, start int64
+		err := rows.Scan(&stream, &start)
+		found[stream] = append(found[stream], start)
+		return err
+	}, "SELECT stream, start FROM parts WHERE digest IN (SELECT digest FROM chunks WHERE damaged = 1)")
+	for _, starts := range found {
+		slices.Sort(starts)
+	}
+	return found, err
+}
+
+func (d damage) mark(entries []Entry) {
+	for i := range entries {
+		e := &entries[i]
+		starts := d[e.stream]
+		first, _ := slices.BinarySearch(starts, e.start)
+		e.Damaged = first < len(starts) && starts[first] < e.start+e.Size
+	}
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+)
+
+// Resumable is an upload of one file that takes any number of requests, on any node.
+type Resumable struct {
+	*Upload
+	Path Path
+	// Offset is how much of Size is durable. It reaches Size only once the file exists.
+	Size, Offset int64
+	mtime        int64
+}
+
+// asText keeps PostgreSQL from failing on an ID that no row can have.
+func asText(id string) string { return strings.ToValidUTF8(strings.ReplaceAll(id, "\x00", "?"), "?") }
+
+// BeginResumable starts an upload of a file, whose Mode and If do not count.
+func (s *Store) BeginResumable(ctx context.Context, file File) (*Resumable, error) {
+	r := &Resumable{Path: file.Path, Size: file.Size, mtime: s.now().UnixNano()}
+	if file.Mtime != nil {
+		r.mtime = *file.Mtime
+	}
+	return r, s.grow(ctx, func(t *tx) (err error) {
+		if err := t.precheck(file); err != nil {
+			return err
+		}
+		if r.Upload, err = t.begin(kindResumable); err != nil {
+			return err
+		}
+		return t.exec("UPDATE uploads SET path = $2, size = $3, mtime = $4 WHERE id = $1", r.ID, []byte(r.Path), r.Size, r.mtime)
+	})
+}
+
+// Resumable finds an upload again.
+func (s *Store) Resumable(ctx context.Context, id string) (*Resumable, error) {
+	r := &Resumable{Upload: &Upload{ID: id, store: s}}
+	var path []byte
+	err := s.reader(ctx).row(`SELECT stream, kind, fence, path, size, mtime, settled + COALESCE(length(tail), 0)
+		FROM uploads WHERE id = $1 AND path IS NOT NULL`, asText(id)).Scan(&r.stream, &r.kind, &r.fence, &path, &r.Size, &r.mtime, &r.Offset)
+	if r.Path = Path(path); err != nil {
+		return nil, orGone(err)
+	}
+	if r.Offset == r.Size {
+		err = r.Finish(ctx) // a node may have died between the last byte and the commit
+	}
+	return r, err
+}
+
+// Write takes the upload over from any other request, and adds content at
+// offset. What arrived is kept even if content fails.
+func (r *Resumable) Write(ctx context.Context, offset int64, content io.Reader) error {
+	settled, tail, err := r.takeOver(ctx, offset)
+	if err != nil {
+		return err
+	}
+	w := r.NewWriter(ctx, r.Size-settled)
+	defer w.Close()
+	w.offset = settled
+	n, receiveErr := w.receive(io.MultiReader(bytes.NewReader(tail), io.LimitReader(content, r.Size-offset)))
+	if n < int64(len(tail)) {
+		return receiveErr
+	}
+	if settled+n == r.Size {
+		w.ends = append(w.ends, w.filled)
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	if settled+n == r.Size {
+		err = r.Finish(ctx)
+	} else {
+		err = r.saveTail(w)
+	}
+	if err != nil {
+		return err
+	}
+	r.Offset = settled + n
+	return receiveErr
+}
+
+func (r *Resumable) takeOver(ctx context.Context, offset int64) (settled int64, tail []byte, err error) {
+	err = r.store.grow(ctx, func(t *tx) error {
+		err := t.row("UPDATE uploads SET fence = fence + 1 WHERE id = $1 AND kind = $2 RETURNING fence, settled, tail", r.ID, kindResumable).
+			Scan(&r.fence, &settled, &tail)
+		if err != nil {
+			return orGone(err)
+		}
+		if have := settled + int64(len(tail)); have != offset {
+			return ErrConflict.because("the upload is at offset %d, not %d", have, offset)
+		}
+		return t.dropParts(r.stream, settled, r.Size)
+	})
+	return settled, tail, err
+}
+
+// saveTail keeps the bytes after the last boundary in the database, so that a
+// file has the same chunks however it was split into requests.
+func (r *Resumable) saveTail(w *Writer) error {
+	if w.filled == 0 {
+		return nil
+	}
+	buf, err := w.load()
+	if err != nil {
+		return err
+	}
+	defer buf.Release()
+	return r.store.grow(w.ctx, func(t *tx) error {
+		if err := r.renew(t); err != nil {
+			return err
+		}
+		return t.exec("UPDATE uploads SET tail = $2 WHERE id = $1", r.ID, buf.Bytes[:w.filled])
+	})
+}
+
+// Finish commits an upload whose bytes have all arrived, unless that is done.
+func (r *Resumable) Finish(ctx context.Context) error {
+	if r.kind == kindDone {
+		return nil
+	}
+	err := r.store.write(ctx, func(t *tx) error {
+		var kind string
+		if err := t.row("SELECT kind FROM uploads WHERE id = $1", r.ID).Scan(&kind); err != nil || kind == kindDone {
+			return orGone(err)
+		}
+		outcomes, err := r.commit(t, []File{{Path: r.Path, Size: r.Size, Mtime: &r.mtime}})
+		if err != nil {
+			return err
+		} else if outcomes[0].Err != nil {
+			return outcomes[0].Err
+		}
+		return t.exec("UPDATE uploads SET kind = $2, expires = $3 WHERE id = $1", r.ID, kindDone, t.now+int64(lifetimes[kindDone]))
+	})
+	if err == nil {
+		r.kind = kindDone
+	}
+	return err
+}
