@@ -13,10 +13,11 @@ import (
 	"github.com/treehaul/treehaul/internal/prefix"
 )
 
-// remote is a prefix with the digests of the directory that it is synced with.
+// remote is a prefix or a store's folder, with the digests of the directory that it is synced with.
 type remote struct {
 	run    *run
 	prefix *prefix.Prefix
+	store  *storeFolder // instead of prefix
 	cache  *digest.Cache
 }
 
@@ -35,7 +36,7 @@ func objectKey(info *localfs.Info, e *prefix.Entry) digest.Key {
 
 // digestOf returns the digest of a file's content or a symlink's target.
 func (m *remote) digestOf(ctx context.Context, f localFile) (digest.Sum, error) {
-	if sum, ok := m.cache.Digest(&f.info); ok {
+	if sum, ok := m.cache.Lookup(m.holder().key(&f.info)); ok {
 		return sum, nil
 	}
 	sum, _, err := m.read(ctx, f, io.Discard)
@@ -61,12 +62,24 @@ func (m *remote) read(ctx context.Context, f localFile, also io.Writer) (sum dig
 	}
 	defer src.Discard()
 	f.info = src.Info
-	sum, err = digest.File(ctx, m.run.budget, m.cache, src, digest.Each(func(piece []byte) error {
+	sum, err = m.holder().sum(ctx, src.Reader(), digest.Each(func(piece []byte) error {
 		m.run.meter.AddBytes(int64(len(piece)))
 		_, err := also.Write(piece)
 		return err
 	}))
+	if err == nil {
+		err = src.Check()
+	}
+	if err == nil {
+		m.noteRead(src, sum)
+	}
 	return sum, src.Cacheable, err
+}
+
+func (m *remote) noteRead(src *localfs.Source, sum digest.Sum) {
+	if src.Cacheable {
+		m.cache.Add(m.holder().key(&src.Info), sum)
+	}
 }
 
 // holds reports whether the object e has f's content and type. If so, e is
@@ -78,7 +91,7 @@ func (m *remote) holds(ctx context.Context, e *prefix.Entry, f localFile) (bool,
 	}
 	same, err := m.sameBytes(ctx, e, f)
 	if same && err == nil {
-		err = m.prefix.Describe(ctx, e)
+		err = m.holder().Describe(ctx, e)
 	}
 	if errors.Is(err, bucket.ErrReplaced) || errors.Is(err, fs.ErrNotExist) {
 		return false, nil // whichever side went, the transfer will find out
@@ -89,7 +102,7 @@ func (m *remote) holds(ctx context.Context, e *prefix.Entry, f localFile) (bool,
 func (m *remote) sameBytes(ctx context.Context, e *prefix.Entry, f localFile) (bool, error) {
 	opts := &m.run.opts
 	if opts.Quick {
-		if err := m.prefix.Describe(ctx, e); err != nil || e.Described && e.Mtime == f.info.Mtime && e.Size == f.info.Size {
+		if err := m.holder().Describe(ctx, e); err != nil || e.Described && e.Mtime == f.info.Mtime && e.Size == f.info.Size {
 			return err == nil, err
 		}
 	}
@@ -127,7 +140,7 @@ func (m *remote) sameBytes(ctx context.Context, e *prefix.Entry, f localFile) (b
 }
 
 func (m *remote) sameAsDownload(ctx context.Context, e *prefix.Entry, f localFile) (bool, error) {
-	have, err := m.prefix.ReadDigest(ctx, e, m.run.meter.AddBytes)
+	have, err := m.holder().ReadDigest(ctx, e, m.run.meter.AddBytes)
 	if err != nil {
 		return false, err
 	}

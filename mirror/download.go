@@ -24,12 +24,24 @@ type downloadRoute struct {
 	pinned []*donor
 }
 
-func (r *run) download(ctx context.Context, root *pair) (err error) {
+func (r *run) download(ctx context.Context, root *pair) error {
 	location, err := bucket.ParseURL(root.src.Base)
 	if err != nil {
 		return err
 	}
-	dst := root.dst.Base
+	client, open, err := r.openS3(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	via := &downloadRoute{localTarget: localTarget{run: r}, remote: remote{run: r, prefix: open(location)}}
+	root.src.Base = location.URL("")
+	return r.downloadBy(ctx, via, via, root, "no key has this prefix")
+}
+
+// downloadBy lists both sides and runs through, which is via or builds on it. missing is what to say of a source that is not there.
+func (r *run) downloadBy(ctx context.Context, through route, via *downloadRoute, root *pair, missing string) (err error) {
+	dst, source := root.dst.Base, via.remote.holder()
 	if root.to, err = statRoot(dst); err != nil {
 		return err
 	}
@@ -45,38 +57,32 @@ func (r *run) download(ctx context.Context, root *pair) (err error) {
 	if err != nil {
 		return err
 	}
-	client, open, err := r.openS3(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	via := &downloadRoute{localTarget: localTarget{run: r}, remote: remote{run: r, prefix: open(location)}, root: root, bare: isBare(dst)}
+	via.root, via.bare = root, isBare(dst)
 	var objects []*prefix.Entry
 	err = budget.All(ctx, func(ctx context.Context) error {
 		via.remote.cache = digest.OpenRootCache(r.opts.CacheDir, r.opts.Rehash, dst)
 		return r.listRoot(ctx, dst, root.to, localRules)
 	}, func(ctx context.Context) (err error) {
-		objects, err = via.remote.prefix.List(ctx, func(n int64) { r.meter.Files.Add(n) })
+		objects, err = source.List(ctx, func(n int64) { r.meter.Files.Add(n) })
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if !via.remote.prefix.Exists() && !r.opts.Force {
-		return refusePath("open", location.URL(""), errors.New("no key has this prefix; check its spelling, or add --force to take it as empty"))
+	if !source.Exists() && !r.opts.Force {
+		return refusePath("open", root.src.Base, errors.New(missing+"; check its spelling, or add --force to take it as empty"))
 	}
 	var odd []*prefix.Entry
-	root.src.Base = location.URL("")
 	root.from, odd = treeOf(objects, remoteRules, func(name string) bool { return localfs.ValidName(name) && !localfs.IsTempName(name) })
 	for _, e := range odd {
-		_ = r.errors.Add("copy", location.URL(e.Key), errors.New("this key cannot be a file's path here"))
+		_ = r.errors.Add("copy", root.src.Base+e.Key, errors.New("this key cannot be a file's path here"))
 	}
 	if root.to != nil && root.from.dir.find(filter.IgnoreFile) == nil {
 		root.from.dir.hide(filter.IgnoreFile) // deleting it would expose what it protects to the next run
 	}
 	d := r.newDiffer()
 	d.alias = r.aliasFinder(ctx)
-	err = r.execute(ctx, via, d, root)
+	err = r.execute(ctx, through, d, root)
 	via.remote.cache.Save(err == nil && !r.opts.Quick && !r.opts.DryRun)
 	return err
 }
@@ -90,7 +96,7 @@ func (d *downloadRoute) identify(ctx context.Context, p *plan) error {
 	err := d.each(ctx, budget.Network, len(p.dirs), func(ctx context.Context, _ *worker, i int) error {
 		if marker := p.dirs[i].from.object; marker != nil {
 			// Without its marker's mode, a directory gets the usual one.
-			if err := d.remote.prefix.Describe(ctx, marker); fault.IsFatal(err) {
+			if err := d.remote.holder().Describe(ctx, marker); fault.IsFatal(err) {
 				return err
 			}
 		}

@@ -114,7 +114,7 @@ func (d *downloadRoute) copyDonor(ctx context.Context, dir *localfs.Dir, e *pref
 		return nil
 	}
 	if temp.CopyFrom(ctx, d.budget, src, func(_, _ int64) {}) == nil {
-		if sum, err := digest.Read(ctx, d.budget, io.NewSectionReader(temp, 0, e.Size+1), nil); err == nil && sum == e.Digest {
+		if sum, err := d.remote.holder().sum(ctx, io.NewSectionReader(temp, 0, e.Size+1), nil); err == nil && sum == e.Digest {
 			d.meter.AddBytes(e.Size)
 			return temp
 		}
@@ -141,5 +141,5 @@ func (d *downloadRoute) estimate(ctx context.Context, w *worker, s *step) int64 
 		return s.size()
 	}
 	defer basis.Discard()
-	return d.remote.prefix.DownloadSize(ctx, s.from.object, basis)
+	return d.remote.holder().DownloadSize(ctx, s.from.object, basis)
 }

@@ -38,7 +38,12 @@ func (d *downloadRoute) writeOne(ctx context.Context, w *worker, s *step) error 
 			return err
 		}
 	}
-	meta := wantedMeta(got.Meta, s.to)
+	return d.land(ctx, dir, s, temp, got)
+}
+
+// land makes the step's entry out of a file that has its content.
+func (d *downloadRoute) land(ctx context.Context, dir *localfs.Dir, s *step, temp *localfs.Temp, got prefix.Fetched) error {
+	e, meta := s.from.object, wantedMeta(got.Meta, s.to)
 	if got.IsSymlink() {
 		defer temp.Discard()
 		s.from.info.Mode = meta.Mode
@@ -68,7 +73,7 @@ func (d *downloadRoute) fetch(ctx context.Context, w *worker, dir *localfs.Dir, 
 		defer basis.Discard()
 	}
 	temp.Reserve(e.Size)
-	if got, err = d.remote.prefix.Download(ctx, e, temp.File, basis); err != nil {
+	if got, err = d.remote.holder().Download(ctx, e, temp.File, basis); err != nil {
 		if resumable && bucket.MayPass(ctx, err) {
 			temp.Keep()
 		}
@@ -84,7 +89,7 @@ func (d *downloadRoute) seal(ctx context.Context, temp *localfs.Temp, want diges
 			return err
 		}
 		temp.Uncache()
-		sum, err := digest.Read(ctx, d.budget, io.NewSectionReader(temp, 0, 1<<62), nil)
+		sum, err := d.remote.holder().sum(ctx, io.NewSectionReader(temp, 0, 1<<62), nil)
 		if err != nil {
 			return err
 		}
@@ -109,7 +114,7 @@ func (d *downloadRoute) putSymlink(ctx context.Context, dir *localfs.Dir, s *ste
 func (d *downloadRoute) noteContent(file localfs.File, volume localfs.Volume, e *prefix.Entry, sum digest.Sum) {
 	cache := d.remote.cache
 	if info, err := file.Stat(); err == nil && info.Size == e.Size && cache.Wrote(&info, volume) {
-		cache.Add(digest.FileKey(&info), sum)
+		cache.Add(d.remote.holder().key(&info), sum)
 		if e.Digest.IsZero() {
 			cache.Add(objectKey(&info, e), sum)
 		}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/treehaul/treehaul/internal/bucket"
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/filter"
@@ -96,7 +95,7 @@ func (r *run) mayDelete(ctx context.Context, late []*step) bool {
 // recheckSource makes sure that a source directory still lacks what is about
 // to be deleted: its disk may have gone since it was listed.
 func (r *run) recheckSource(ctx context.Context, doomed []step) error {
-	topmost := pick(doomed, func(s *step) bool { return s.dir.from != nil && !bucket.IsURL(s.dir.src.Base) })
+	topmost := pick(doomed, func(s *step) bool { return s.dir.from != nil && !isRemote(s.dir.src.Base) })
 	return r.eachStep(ctx, budget.Disk, topmost, func(ctx context.Context, w *worker, s *step) error {
 		dir, err := w.src.At(s.dir.src)
 		if err == nil {

@@ -1,5 +1,5 @@
 // Package mirror syncs and copies file trees, between directories and to and
-// from S3.
+// from S3 or a store.
 //
 // Content decides what is sent: an edit is noticed even if it kept the size and
 // the mtime. A file appears under its name whole, or the old one stays.
@@ -52,12 +52,14 @@ type Options struct {
 	MaxDelete *int
 	// Force allows Delete with an empty source, or into what looks like the parent of its copy.
 	Force bool
-	// BackupDir keeps what is replaced or deleted. It is a directory or an
-	// s3:// prefix, as the destination is.
+	// BackupDir keeps what is replaced or deleted. It is a directory, an
+	// s3:// prefix or a store's folder, as the destination is.
 	BackupDir string
 
 	// S3 applies when one side is a bucket.
 	S3 S3Options
+	// Token is for a store. S3's BytesPerSecond and StallTimeout apply to one too.
+	Token string
 
 	// OnChange gets each entry's outcome or, in a dry run, its plan.
 	OnChange func(Change)
@@ -119,7 +121,8 @@ type Progress struct {
 }
 
 // Sync makes dst hold what src holds. Each is a directory or, one at most,
-// "s3://BUCKET/PREFIX". Patterns in a .treehaulignore at the root of the source
+// "s3://BUCKET/PREFIX" or a store's "http(s)://HOST/files/FOLDER".
+// Patterns in a .treehaulignore at the root of the source
 // directory, or of the destination for a download, come before opts.Filter.
 //
 // A failed entry does not stop the others, but makes the error non-nil; the

@@ -12,15 +12,19 @@ import (
 	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/prefix"
+	"github.com/treehaul/treehaul/internal/storeapi"
 	"github.com/treehaul/treehaul/internal/walker"
 )
 
 // sync picks the route for the two sides.
 func (r *run) sync(ctx context.Context, src, dst string) error {
 	for _, side := range []string{src, dst, r.opts.BackupDir} {
-		if scheme, _, ok := strings.Cut(side, "://"); ok && !bucket.IsURL(side) && !strings.ContainsAny(scheme, `/\`) {
-			return fault.Refusef("%s:// is not supported; each side is a directory or s3://BUCKET/PREFIX", scheme)
+		if scheme, _, ok := strings.Cut(side, "://"); ok && !isRemote(side) && !strings.ContainsAny(scheme, `/\`) {
+			return fault.Refusef("%s:// is not supported; each side is a directory, s3://BUCKET/PREFIX or a store's http(s)://HOST/files/FOLDER", scheme)
 		}
+	}
+	if slices.ContainsFunc([]string{src, dst, r.opts.BackupDir}, storeapi.IsURL) {
+		return r.syncStore(ctx, src, dst)
 	}
 	fromS3, toS3 := bucket.IsURL(src), bucket.IsURL(dst)
 	switch {
@@ -32,7 +36,7 @@ func (r *run) sync(ctx context.Context, src, dst string) error {
 		return fault.Refusef("--reuse is for a sync to s3://")
 	}
 	if s3 := r.opts.S3; !toS3 && (s3.StorageClass != "" || s3.KMSKey != "" || !fromS3 && s3.BytesPerSecond > 0) {
-		r.note("--storage-class and --sse-kms-key apply only to uploads, and --bwlimit only to S3")
+		r.note("--storage-class and --sse-kms-key apply only to uploads, and --bwlimit only to S3 and stores")
 	}
 	r.budget.Suit(localfs.StorageOf(src, dst))
 	r.meter.Begin("listing", 0, 0)

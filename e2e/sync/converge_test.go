@@ -59,7 +59,7 @@ func converge(t *testing.T, r *rig, seed uint64) {
 	var vandal *trees.Random
 	if dst, ok := r.dst.(directory); ok {
 		vandal = trees.NewRandom(dst.path, ^seed)
-		vandal.HardLinks = r.bucket == nil
+		vandal.HardLinks = r.bucket == nil && r.store == nil
 	}
 	var sourceChanges, destinationChanges []string
 	defer func() {

@@ -28,6 +28,8 @@ func commands(c *console) []*cobra.Command {
 		syncCommand(c),
 		copyCommand(c),
 		verifyCommand(c),
+		serveCommand(c),
+		storeCommand(c),
 		imageCommand(c),
 		scanCommand(c),
 		dupesCommand(c),

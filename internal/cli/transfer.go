@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,13 +35,13 @@ func addWriteFlags(cmd *cobra.Command, opts *mirror.Options) {
 func addS3Flags(cmd *cobra.Command, s3 *mirror.S3Options) {
 	addEndpointFlag(cmd, &s3.Endpoint)
 	flags := cmd.Flags()
-	flags.Var((*sizeValue)(&s3.BytesPerSecond), "bwlimit", "limit S3 traffic to `SIZE` bytes a second, such as 10M")
-	flags.DurationVar(&s3.StallTimeout, "stall-timeout", bucket.DefaultStallTimeout, "retry an S3 request that makes no progress for this long")
+	flags.Var((*sizeValue)(&s3.BytesPerSecond), "bwlimit", "limit network traffic to `SIZE` bytes a second, such as 10M")
+	flags.DurationVar(&s3.StallTimeout, "stall-timeout", bucket.DefaultStallTimeout, "retry a request that makes no progress for this long")
 }
 
 // observe connects a call to the cache and the console.
 func (c *console) observe(opts mirror.Options) mirror.Options {
-	opts.CacheDir, opts.OnNote = cacheDir(), c.note
+	opts.CacheDir, opts.OnNote, opts.Token = cacheDir(), c.note, os.Getenv("TREEHAUL_TOKEN")
 	if c.display != nil {
 		opts.OnProgress = func(p mirror.Progress) { c.progress(progress.State(p)) }
 	}

@@ -12,8 +12,8 @@ func verifyCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify DIR DST",
 		Short: "Compare a directory with its copy by content",
-		Long: `List what is missing, extra or different in DST, a directory or
-s3://BUCKET/PREFIX, and exit with 1 if anything is. Changes nothing.`,
+		Long: `List what is missing, extra or different in DST, a directory, an s3:// prefix
+or a store's folder, and exit with 1 if anything is. Changes nothing.`,
 		Example: `  treehaul verify ./build s3://releases/latest
   treehaul verify --deep photos /mnt/usb/photos`,
 		Args: needArgs(2, 2),

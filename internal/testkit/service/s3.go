@@ -37,6 +37,7 @@ const (
 type S3 struct {
 	*Process
 	Endpoint string     // http://127.0.0.1:PORT
+	Filer    string     // for Seaweed, its own HTTP API
 	DataDir  string     // for Versity and Rclone, a bucket is a directory in it
 	Client   *s3.Client // a plain client, straight to the server
 }
@@ -65,6 +66,7 @@ func StartS3(ctx context.Context, kind S3Kind, dir string) (*S3, error) {
 		spec.Args = []string{"serve", "s3", "--addr", addr, "--auth-key", AccessKey + "," + SecretKey, "--config", "", s.DataDir}
 	case Seaweed:
 		spec.Args, spec.Litter = seaweedArgs(s.DataDir, ports)
+		s.Filer = "http://" + Addr(ports[6])
 		spec.Env = []string{
 			"AWS_ACCESS_KEY_ID=" + AccessKey, "AWS_SECRET_ACCESS_KEY=" + SecretKey, "AWS_EC2_METADATA_DISABLED=true",
 			"WEED_MASTER_VOLUME_GROWTH_COPY_1=1", // one volume a bucket, not seven

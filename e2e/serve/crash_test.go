@@ -1,0 +1,95 @@
+package serve_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/treehaul/treehaul/internal/testkit"
+	"github.com/treehaul/treehaul/internal/testkit/trees"
+)
+
+// slot is one path, which one client changes. nil content means no file.
+type slot struct {
+	path string
+	// acknowledged is what the store promised; attempted what it was asked for last.
+	acknowledged, attempted []byte
+}
+
+// TREEHAUL_TEST_KILLS sets the number of rounds.
+func TestEveryAcknowledgedFileSurvivesKill9(t *testing.T) {
+	t.Parallel()
+	rounds, err := strconv.Atoi(os.Getenv("TREEHAUL_TEST_KILLS"))
+	if err != nil {
+		rounds = 5
+	}
+	s := testkit.NewStore(t, "--chunk-size", "64KiB", "--memory", "8MiB", "--gc-every", "10ms", "--keep", "0", "--backup-every", "0")
+	// Files are slices of this, so that chunks keep being condemned and wanted again.
+	shared := trees.Bytes(1, 6*mib)
+	slots := make([]slot, 9)
+	var acknowledged atomic.Int64
+	for round := range rounds {
+		var clients sync.WaitGroup
+		enough := acknowledged.Load() + 1 + rand.Int64N(6)
+		for client, mine := range slices.Collect(slices.Chunk(slots, 3)) {
+			clients.Go(func() {
+				for {
+					i := rand.IntN(len(mine))
+					mine[i].path = fmt.Sprintf("/files/%d/%d", client, i)
+					if !mine[i].change(t, s, shared) {
+						return
+					}
+					acknowledged.Add(1)
+				}
+			})
+		}
+		await(t, "some changes", func() bool { return acknowledged.Load() >= enough || t.Failed() })
+		time.Sleep(rand.N(20 * time.Millisecond))
+		s.Kill()
+		clients.Wait()
+		s.Restart()
+		for i := range slots {
+			slots[i].verify(t, s, round)
+		}
+	}
+	s.Admin("check", "--deep").Expect(0)
+	t.Logf("%d changes acknowledged in %d rounds", acknowledged.Load(), rounds)
+}
+
+func (f *slot) change(t *testing.T, s *testkit.Store, shared []byte) bool {
+	method := http.MethodDelete
+	if f.attempted = nil; f.acknowledged == nil || rand.IntN(3) > 0 {
+		method, f.attempted = http.MethodPut, shared[rand.IntN(4*mib):][:1+rand.IntN(2*mib)]
+	}
+	reply := s.Do(method, f.path, bytes.NewReader(f.attempted))
+	if reply.Status >= 300 {
+		t.Errorf("%s %s: %d %s", method, f.path, reply.Status, reply.Body)
+	}
+	if reply.Status == 0 || reply.Status >= 300 {
+		return false
+	}
+	f.acknowledged = f.attempted
+	return true
+}
+
+func (f *slot) verify(t *testing.T, s *testkit.Store, round int) {
+	if f.path == "" {
+		return
+	}
+	reply := s.Do(http.MethodGet, f.path, nil).Expect(http.StatusOK, http.StatusNotFound)
+	if reply.Status == http.StatusNotFound {
+		reply.Body = nil
+	}
+	if !bytes.Equal(reply.Body, f.acknowledged) && !bytes.Equal(reply.Body, f.attempted) {
+		t.Fatalf("round %d: %s has %d bytes, neither the %d acknowledged nor the %d attempted", round, f.path, len(reply.Body), len(f.acknowledged), len(f.attempted))
+	}
+	f.acknowledged, f.attempted = reply.Body, reply.Body
+}

@@ -1,0 +1,118 @@
+package serve_test
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/treehaul/treehaul/internal/testkit"
+	"github.com/treehaul/treehaul/internal/testkit/trees"
+)
+
+func TestAFullDiskGives507AndRecovers(t *testing.T) {
+	t.Parallel()
+	cli := testkit.New(t)
+	testkit.MountTmpfs(t, cli.Path("disk"), 64*mib)
+	s, kept := testkit.StartStore(cli, []string{"--data", "disk"}), trees.Bytes(1, 5*mib)
+	s.Put("kept", kept)
+	s.Put("junk", trees.Bytes(2, 20*mib))
+	s.Do(http.MethodPut, "/files/too-big", bytes.NewReader(trees.Bytes(3, 50*mib))).Expect(http.StatusInsufficientStorage)
+	s.Get("too-big").Expect(http.StatusNotFound)
+
+	s.Signal(syscall.SIGTERM) // which gives up the database's log, and so its free room
+	s.Wait().Expect(0)
+	if os.WriteFile(cli.Path("disk/other"), make([]byte, 64*mib), 0o644) == nil {
+		t.Fatal("the disk is not full")
+	}
+	s.Restart()
+	s.Do(http.MethodPut, "/files/small", strings.NewReader("x")).Expect(http.StatusInsufficientStorage)
+	s.Get("kept").ExpectBody(kept)
+	s.Do(http.MethodDelete, "/files/junk", nil).Expect(http.StatusNoContent)
+	s.Admin("gc", "--keep", "0").Expect(0)
+	s.Put("new", trees.Bytes(4, 10*mib))
+	s.Get("kept").ExpectBody(kept)
+	s.Admin("check", "--deep").Expect(0)
+}
+
+func TestShutdownLetsAnUploadFinish(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewStore(t)
+	conn := begin(t, s, "PUT /files/file", 4, "Expect: 100-continue")
+	expectStatus(t, conn, http.StatusContinue)
+	s.Signal(syscall.SIGTERM)
+	await(t, "the listener to close", func() bool { return s.Do(http.MethodGet, "/healthz", nil).Err != nil })
+	send(t, conn, []byte("late"))
+	expectStatus(t, conn, http.StatusCreated)
+	s.Wait().Expect(0)
+	s.Restart()
+	s.Get("file").ExpectBody([]byte("late"))
+}
+
+func TestALostDatabaseComesBackFromAScheduledBackup(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewStore(t, "--backup-every", "200ms", "--gc-every", "200ms", "--keep", "0", "--keep-backups", "1")
+	src := s.CLI.Path("src")
+	testkit.Must(t, os.Mkdir(src, 0o755))
+	testkit.Must(t, trees.NewRandom(src, 1).Grow(40))
+	s.Put("junk", trees.Bytes(1, mib))
+	junk, _ := filepath.Glob(s.CLI.Path("store/blobs/packs/*/*"))
+	s.CLI.Run("sync", src, s.URL+"/files/tree").Expect(0)
+	s.Do(http.MethodDelete, "/files/junk", nil).Expect(http.StatusNoContent)
+	count := func(event string) int { _, log := s.Output(); return strings.Count(log, "msg="+event) }
+	backups := count("backup")
+	await(t, "gc and a backup", func() bool { _, err := os.Stat(junk[0]); return err != nil && count("backup") > backups+1 })
+	s.Kill()
+	lost, _ := filepath.Glob(s.CLI.Path("store/store.db*"))
+	for _, file := range lost {
+		testkit.Must(t, os.Remove(file))
+	}
+	expectText(t, s.CLI.Run("serve", "--data", "store", "--listen", "127.0.0.1:0").Expect(2).Stderr, "store restore")
+	s.Admin("restore").Expect(0)
+	expectText(t, s.Admin("gc").Expect(2).Stderr, "store check")
+	testkit.JSON[struct{}](s.Admin("check", "--json").Expect(0))
+	testkit.JSON[struct{}](s.Admin("gc", "--json").Expect(0))
+	testkit.JSON[struct{}](s.Admin("backup", "--json").Expect(0))
+	expectText(t, s.Admin("restore").Expect(2).Stderr, "--force")
+	s.Admin("export", "--folder", "tree", "out").Expect(0)
+	testkit.ExpectSame(t, src, s.CLI.Path("out"), trees.Data|trees.Modes|trees.FileTimes)
+	s.Admin("export", "out").Expect(2)
+}
+
+func TestWrongUsageCreatesNothing(t *testing.T) {
+	t.Parallel()
+	cli := testkit.New(t)
+	for args, says := range map[string]string{
+		"serve":                               "--data",
+		"serve --data d --chunk-size 100K":    "power of two",
+		"serve --data d --keep soon":          "30d",
+		"serve --data d --tls-cert c":         "tls-key",
+		"serve --data d --blobs ftp://host/x": "--blobs",
+		"store check --data typo":             "no such file",
+		"store chekc":                         "unknown command",
+	} {
+		cli.Env = []string{"TREEHAUL_LISTEN=127.0.0.1:0"}
+		expectText(t, cli.Run(strings.Fields(args)...).Expect(2).Stderr, says)
+	}
+	testkit.Read(t, cli.Dir).Expect(t, testkit.Tree{})
+}
+
+func TestADatabaseRestartIsSurvived(t *testing.T) {
+	t.Parallel()
+	postgres := testkit.NewPostgres(t)
+	s := testkit.StartStore(testkit.New(t), []string{"--data", "store", "--db", postgres.URL("postgres")})
+	s.Put("before", []byte("before"))
+	postgres.Stop()
+	s.Do(http.MethodGet, "/healthz", nil).Expect(http.StatusServiceUnavailable)
+	testkit.Must(t, postgres.Resume(t.Context()))
+	attempt := 0
+	await(t, "an upload to work", func() bool {
+		attempt++
+		return s.Do(http.MethodPut, fmt.Sprint("/files/after", attempt), strings.NewReader("x")).Status == http.StatusCreated
+	})
+	await(t, "a download to work", func() bool { return string(s.Get("before").Body) == "before" })
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/server"
+	"github.com/treehaul/treehaul/internal/store"
+)
+
+type serveFlags struct {
+	store             store.Options
+	server            server.Options
+	schedule          server.Schedule
+	listen, cert, key string
+	chunkSize         int64
+	drain             time.Duration
+}
+
+func serveCommand(c *console) *cobra.Command {
+	f := &serveFlags{schedule: server.Schedule{GCEvery: day, BackupEvery: day}, server: server.Options{MaxUpload: server.DefaultMaxUpload}}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a file store with an HTTP API and a web UI",
+		Long: `Run a file store for browsers, curl and 'treehaul sync'. Files are cut into
+chunks, which are stored once; what is overwritten or deleted stays for --keep.
+
+The first token is TREEHAUL_TOKEN, or else is generated and printed once.
+'treehaul store' administers the store.`,
+		Example: `  treehaul serve --data /srv/treehaul
+  treehaul serve --blobs s3://store/main --db postgres://treehaul@db/treehaul`,
+		Args: needArgs(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.serve(cmd, f) },
+	}
+	addStoreFlags(cmd, &f.store)
+	addWorkersFlag(cmd, &f.store.Workers)
+	addMemoryFlag(cmd, &f.store.Memory)
+	addKeepFlag(cmd, &f.schedule.Keep)
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on; \":8080\" opens it to the network")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
+	flags.StringVar(&f.key, "tls-key", "", "`FILE` with the certificate's key")
+	flags.StringVar(&f.server.BasePath, "base-path", "", "serve below `PATH`, behind a reverse proxy")
+	flags.Var((*sizeValue)(&f.chunkSize), "chunk-size", "average `SIZE` of a new store's chunks (default 256KiB)")
+	flags.Var((*sizeValue)(&f.server.MaxUpload), "max-upload", "refuse a request or file of more than `SIZE`")
+	flags.DurationVar(&f.server.IdleTimeout, "idle-timeout", server.DefaultIdleTimeout, "drop a client that makes no progress for this long")
+	flags.DurationVar(&f.drain, "shutdown-timeout", 25*time.Second, "on SIGTERM, wait this long for requests to finish")
+	flags.Var((*periodValue)(&f.schedule.GCEvery), "gc-every", "collect garbage every `PERIOD`; 0 for never")
+	flags.Var((*periodValue)(&f.schedule.BackupEvery), "backup-every", "back the database up every `PERIOD`; 0 for never")
+	f.schedule.KeepBackups = 3
+	flags.Var((*countValue)(&f.schedule.KeepBackups), "keep-backups", "keep the newest `N` backups")
+	flags.BoolVarP(&c.quiet, "quiet", "q", false, "log only warnings and errors")
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log each request")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (c *console) serve(cmd *cobra.Command, f *serveFlags) error {
+	if f.server.IdleTimeout <= 0 {
+		return fault.Refusef("--idle-timeout must be above zero")
+	}
+	ctx, scheme := cmd.Context(), "http"
+	var config *tls.Config
+	if f.cert != "" {
+		certificate, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return fault.Refusef("cannot load --tls-cert and --tls-key: %w", err)
+		}
+		config, scheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https"
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
+	if err != nil {
+		return fault.Refusef("--listen: %w", err)
+	}
+	defer listener.Close()
+	if !cmd.Flags().Changed("memory") {
+		f.store.Memory = 0 // big chunks get more
+	}
+	f.store.Create, f.store.ChunkSize = true, int(f.chunkSize)
+	s, err := store.Open(ctx, f.store)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	f.server.Log = c.serverLog()
+	srv, err := server.New(s, f.server)
+	if err != nil {
+		return err
+	}
+	given := strings.TrimSpace(os.Getenv("TREEHAUL_TOKEN"))
+	generated, err := s.SeedToken(ctx, given)
+	if err != nil {
+		return err
+	}
+	if generated != "" {
+		c.printf("token: %s\n", generated)
+		c.sayf("Keep this token: it is shown only once. 'treehaul store token create' makes more.")
+	} else if given != "" && len(given) < 16 {
+		f.server.Log.Warn("TREEHAUL_TOKEN is short enough to guess; use 16 characters or more")
+	}
+	f.server.Log.Info("serving", "url", scheme+"://"+listener.Addr().String()+srv.BasePath()+"/")
+	return srv.Serve(ctx, listener, config, f.schedule, f.drain)
+}
+
+func (c *console) serverLog() *slog.Logger {
+	level := slog.LevelInfo
+	if c.verbose {
+		level = slog.LevelDebug
+	} else if c.quiet {
+		level = slog.LevelWarn
+	}
+	return slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))
+}

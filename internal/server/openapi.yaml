@@ -1,0 +1,343 @@
+openapi: 3.1.0
+info:
+  title: treehaul store
+  version: "1"
+  description: |
+    A path has names of at most 255 bytes, at most 128 of them, and at most 2,048 bytes in all; more is answered with 414.
+    Names are bytes. Where one is not UTF-8, JSON shows it with \xNN escapes and has its exact bytes in `path_base64`.
+    A `{path}` parameter may hold slashes. Parameters of a POST may also come as a URL-encoded form.
+
+    Any route may answer 401 (no valid token), 403 (a read-only token, or a cookie without `X-Requested-With` on
+    anything but GET and HEAD), 408 (an idle client), 413 (a body that is too long) or 507 (a full disk).
+    A reply that fails after it has begun is broken off, never ended cleanly.
+servers: [{ url: .. }]
+security: [{ token: [] }, { session: [] }]
+
+paths:
+  /files/{path}:
+    parameters: [$ref: "#/components/parameters/path"]
+    get:
+      summary: Download a file, or list a folder
+      description: Files support one range, `If-Range` and the other conditional headers. HEAD works alike.
+      parameters:
+        - { name: download, in: query, allowEmptyValue: true, schema: { type: string }, description: Always send as an attachment. }
+        - { name: versions, in: query, allowEmptyValue: true, schema: { type: string }, description: "List the earlier versions, newest first." }
+        - { name: version, in: query, schema: { type: integer }, description: Download the version with this id. }
+        - { name: parts, in: query, allowEmptyValue: true, schema: { type: string }, description: "List a file's chunks, one Part a line." }
+        - { name: zip, in: query, allowEmptyValue: true, schema: { type: string }, description: Download a folder as an archive. }
+        - { name: tree, in: query, allowEmptyValue: true, schema: { type: string }, description: 'List all below a folder, one Entry a line, and then `{"end":true}`.' }
+        - { name: search, in: query, schema: { type: string }, description: "List, on one page, what is below a folder and has every word in its name." }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: The content, or a page of the folder in byte order of names.
+          headers:
+            ETag: { schema: { type: string } }
+            Treehaul-Mode: { schema: { $ref: "#/components/schemas/Mode" } }
+            Treehaul-Mtime: { schema: { type: string, format: date-time } }
+          content:
+            application/octet-stream: {}
+            application/zip: {}
+            application/x-ndjson: {}
+            application/json: { schema: { $ref: "#/components/schemas/Page" } }
+        "206": { description: The range. }
+        "304": { description: Not modified. }
+        "416": { description: The range is beyond the end. }
+        default: { $ref: "#/components/responses/Problem" }
+    put:
+      summary: Store a file, or with a slash at the end make a folder
+      description: Parents are made as needed. The reply comes once the file is durable. Conditions are judged in the commit.
+      parameters:
+        - { name: If-Match, in: header, schema: { type: string } }
+        - { name: If-None-Match, in: header, schema: { type: string } }
+        - { name: If-Unmodified-Since, in: header, schema: { type: string } }
+        - { name: Treehaul-Mode, in: header, schema: { $ref: "#/components/schemas/Mode" } }
+        - { name: Treehaul-Mtime, in: header, schema: { type: string, format: date-time } }
+      requestBody: { content: { application/octet-stream: {} } }
+      responses:
+        "200": { description: Replaced., content: { application/json: { schema: { $ref: "#/components/schemas/Entry" } } } }
+        "201": { description: Created., content: { application/json: { schema: { $ref: "#/components/schemas/Entry" } } } }
+        "204": { description: The folder exists. }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      summary: Store any number of files in a folder
+      description: Each part with a filename, which may have folders in it, is a file. If the form breaks off, earlier files may stay.
+      requestBody: { required: true, content: { multipart/form-data: {} } }
+      responses:
+        "201": { description: All were stored., content: { application/json: { schema: { $ref: "#/components/schemas/FormResult" } } } }
+        default:
+          description: The status of the first file that was refused, while the others were stored; or a problem with the whole form.
+          content: { application/json: { schema: { anyOf: [$ref: "#/components/schemas/FormResult", $ref: "#/components/schemas/Problem"] } } }
+    delete:
+      summary: Move a file, or a folder with its content, to the trash
+      description: Takes the conditions of PUT.
+      responses: &done
+        "204": { description: Done. }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /api/move:
+    post:
+      summary: Move a file or folder, with its versions and share links
+      parameters: &fromTo
+        - { name: from, in: query, required: true, schema: { type: string } }
+        - { name: to, in: query, required: true, schema: { type: string } }
+        - { name: replace, in: query, schema: { type: boolean }, description: "Let a file replace a file, which becomes a version." }
+      responses: *done
+  /api/copy:
+    post: { summary: Copy a file, parameters: *fromTo, responses: *done }
+  /api/trash:
+    get:
+      summary: List what was deleted, newest first
+      parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/after"]
+      responses:
+        "200": { description: A page., content: { application/json: { schema: { $ref: "#/components/schemas/Page" } } } }
+    delete: { summary: Empty the trash, responses: *done }
+  /api/restore:
+    post:
+      summary: Bring back a version or an item of the trash
+      description: A file that has the name by now becomes a version.
+      parameters:
+        - { name: path, in: query, required: true, schema: { type: string } }
+        - { name: id, in: query, required: true, schema: { type: integer } }
+      responses: *done
+  /api/history/{id}:
+    parameters: [$ref: "#/components/parameters/id"]
+    delete: { summary: Forget a version or an item of the trash, responses: *done }
+
+  /api/shares:
+    get:
+      summary: List the share links that still work
+      responses:
+        "200":
+          description: The links, without their secrets.
+          content: { application/json: { schema: { properties: { entries: { type: array, items: { $ref: "#/components/schemas/Share" } } } } } }
+    post:
+      summary: Make a share link
+      parameters:
+        - { name: path, in: query, required: true, schema: { type: string } }
+        - { name: seconds, in: query, schema: { type: integer, default: 604800, minimum: 1, maximum: 316224000 } }
+      responses:
+        "201": { description: The link., content: { application/json: { schema: { $ref: "#/components/schemas/Share" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/shares/{id}:
+    parameters: [$ref: "#/components/parameters/id"]
+    delete: { summary: Withdraw a share link, responses: *done }
+  /s/{secret}:
+    get:
+      summary: Download a shared file, or a shared folder as zip
+      security: []
+      parameters: [{ name: secret, in: path, required: true, schema: { type: string } }]
+      responses:
+        "200": { description: The content. }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /api/tus/:
+    post:
+      summary: Start a resumable upload
+      description: tus 1.0.0, with creation, creation-with-upload and termination. Errors are plain text.
+      externalDocs: { url: "https://tus.io/protocols/resumable-upload" }
+      parameters:
+        - &tusVersion { name: Tus-Resumable, in: header, required: true, schema: { const: 1.0.0 } }
+        - { name: Upload-Length, in: header, required: true, schema: { type: integer } }
+        - { name: Upload-Metadata, in: header, required: true, schema: { type: string }, description: "`path` or `filename`, and optionally `mtime` in RFC 3339." }
+      responses:
+        "201": { description: Location names the upload. }
+  /api/tus/{id}:
+    parameters: [$ref: "#/components/parameters/id", *tusVersion]
+    head:
+      summary: Ask how much is durable
+      responses:
+        "200": { description: Upload-Offset says. }
+    patch:
+      summary: Send more, taking over from any earlier request
+      parameters: [{ name: Upload-Offset, in: header, required: true, schema: { type: integer } }]
+      requestBody: { content: { application/offset+octet-stream: {} } }
+      responses:
+        "204": { description: "Durable. With the last byte, the file exists." }
+        "409": { description: The upload is at another offset. }
+    delete: { summary: Give the upload up, responses: *done }
+
+  /api/uploads:
+    post:
+      summary: Start an upload by chunks
+      description: |
+        The upload is one stream of any number of files, cut as docs/store-format.md says. Declare its parts, send the
+        chunks that the store lacks, then commit. Once it has ended or been idle for six hours, its routes answer 410.
+      responses:
+        "201": { description: The upload., content: { application/json: { schema: { properties: { id: { type: string } } } } } }
+  /api/uploads/{id}:
+    parameters: [$ref: "#/components/parameters/id"]
+    delete: { summary: Give the upload up, responses: *done }
+  /api/uploads/{id}/parts:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Say which chunks the stream has from an offset on, which pins them
+      requestBody: &declaration
+        content:
+          application/json:
+            schema:
+              properties:
+                offset: { type: integer }
+                parts: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/Part" } }
+      responses: &lacking
+        "200":
+          description: The indexes of the parts to send.
+          content: { application/json: { schema: { properties: { lacking: { type: array, items: { type: integer } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/lacking:
+    post: { summary: "Ask which chunks the store lacks, and pin none", requestBody: *declaration, responses: *lacking }
+  /api/uploads/{id}/chunks:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Send chunks, each after its length in four bytes, big-endian
+      requestBody: { content: { application/octet-stream: {} } }
+      responses: *done
+  /api/uploads/{id}/commit:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Cut the stream into files, and end the upload
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                files:
+                  type: array
+                  maxItems: 1000
+                  items:
+                    allOf: [$ref: "#/components/schemas/Path"]
+                    required: [size]
+                    properties:
+                      size: { type: integer }
+                      mode: { $ref: "#/components/schemas/Mode" }
+                      mtime: { type: string, format: date-time }
+                      etag: { $ref: "#/components/schemas/Digest", description: What the content must have. }
+                      skip: { type: boolean, description: Drop these bytes. }
+      responses: &results
+        "200":
+          description: A result for each item, empty for success.
+          content: { application/json: { schema: { properties: { results: { type: array, items: { $ref: "#/components/schemas/Problem" } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /api/changes:
+    post:
+      summary: Make folders, set metadata, delete and copy, in one transaction
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                changes:
+                  type: array
+                  maxItems: 1000
+                  items:
+                    allOf: [$ref: "#/components/schemas/Path"]
+                    required: [op]
+                    properties:
+                      op: { enum: [mkdir, set, delete, copy], description: "`delete` takes only an empty folder, and `copy` replaces nothing." }
+                      to: { $ref: "#/components/schemas/Path" }
+                      mode: { $ref: "#/components/schemas/Mode" }
+                      mtime: { type: string, format: date-time }
+                      etag: { $ref: "#/components/schemas/Digest", description: What a file must still have for `set` and `delete`. }
+      responses: *results
+  /api/chunks:
+    post:
+      summary: Read chunks
+      requestBody:
+        content: { application/json: { schema: { properties: { digests: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/Digest" } } } } } }
+      responses:
+        "200": { description: "Each chunk after its length, which is zero for one that is missing or damaged.", content: { application/octet-stream: {} } }
+
+  /api/session:
+    post:
+      summary: Trade a token for a cookie that lasts 30 days
+      security: []
+      requestBody: { content: { application/x-www-form-urlencoded: { schema: { properties: { token: { type: string } } } } } }
+      responses: *done
+    delete: { summary: Sign out, responses: *done }
+  /api/store:
+    get:
+      summary: Describe the store and the caller's rights
+      responses:
+        "200":
+          description: A client refuses a protocol that is newer than its own.
+          content: { application/json: { schema: { properties: { protocol: { const: 1 }, chunk_size: { type: integer }, writable: { type: boolean } } } } }
+  /api/usage:
+    get:
+      summary: Add up what the store holds
+      responses:
+        "200":
+          description: In a big store, the answer may be some seconds old.
+          content:
+            application/json:
+              schema:
+                properties:
+                  files: { type: integer }
+                  bytes: { type: integer }
+                  history_bytes: { type: integer }
+                  stored_bytes: { type: integer }
+                  damaged_chunks: { type: integer }
+                  gc_paused: { type: boolean }
+  /api/openapi.yaml:
+    get: { summary: This description, responses: { "200": { description: YAML. } } }
+  /metrics:
+    get: { summary: Prometheus metrics, responses: { "200": { description: The text format. } } }
+  /healthz:
+    get:
+      summary: Whether the node reaches its database
+      security: []
+      responses: { "200": { description: It does. }, "503": { description: It does not. } }
+
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer }
+    session: { type: apiKey, in: cookie, name: treehaul_session }
+  parameters:
+    path: { name: path, in: path, required: true, schema: { type: string } }
+    id: { name: id, in: path, required: true, schema: { type: string } }
+    limit: { name: limit, in: query, schema: { type: integer, default: 1000, minimum: 1, maximum: 10000 } }
+    after: { name: after, in: query, schema: { type: string }, description: The `next` of the page before. }
+  responses:
+    Problem: { description: A refusal or a failure., content: { application/json: { schema: { $ref: "#/components/schemas/Problem" } } } }
+  schemas:
+    Digest: { type: string, pattern: "^[0-9a-f]{64}$" }
+    Mode: { type: string, description: "An st_mode in octal: 644 or 100644 for a file, 120777 for a symlink, whose content is its target." }
+    Part:
+      properties: { digest: { $ref: "#/components/schemas/Digest" }, size: { type: integer } }
+    Path:
+      properties: { path: { type: string }, path_base64: { type: string, contentEncoding: base64 } }
+    Entry:
+      allOf: [$ref: "#/components/schemas/Path"]
+      properties:
+        name: { type: string }
+        type: { enum: [file, folder, symlink] }
+        size: { type: integer }
+        mode: { $ref: "#/components/schemas/Mode" }
+        mtime: { type: string, format: date-time }
+        etag: { $ref: "#/components/schemas/Digest" }
+        damaged: { type: boolean }
+        id: { type: integer, description: Of a version or an item of the trash. }
+        retired: { type: string, format: date-time, description: When it was replaced or deleted. }
+        deleted: { type: boolean }
+    Page:
+      properties:
+        entries: { type: array, items: { $ref: "#/components/schemas/Entry" } }
+        next: { type: string, description: Absent on the last page. }
+    Share:
+      allOf: [$ref: "#/components/schemas/Path"]
+      properties:
+        id: { type: integer }
+        expires: { type: string, format: date-time }
+        link: { type: string, description: "The URL's path, given only when the link is made." }
+    FormResult:
+      required: [stored]
+      properties:
+        stored: { type: integer }
+        bytes: { type: integer }
+        failed: { type: integer }
+        errors: { type: array, maxItems: 1000, items: { allOf: [$ref: "#/components/schemas/Path", $ref: "#/components/schemas/Problem"] } }
+    Problem:
+      properties:
+        status: { type: integer }
+        error: { type: string }
+        exists: { type: boolean, description: The conflict is a name that is taken. }

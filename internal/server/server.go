@@ -1,0 +1,171 @@
+// Package server is a store's HTTP API and web UI. openapi.yaml describes the routes.
+package server
+
+import (
+	"cmp"
+	_ "embed"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/store"
+)
+
+// The default limits.
+const (
+	DefaultIdleTimeout = time.Minute
+	DefaultMaxUpload   = 1 << 40
+)
+
+// Options adjust a server. The zero value works.
+type Options struct {
+	// BasePath is what every route begins with, behind a proxy that passes it on.
+	BasePath string
+	// IdleTimeout is how long a client may send or take nothing.
+	IdleTimeout time.Duration
+	// MaxUpload limits a request's body, and a resumable upload.
+	MaxUpload int64
+	Log       *slog.Logger
+}
+
+// Server is an http.Handler.
+type Server struct {
+	store   *store.Store
+	opts    Options
+	mux     *http.ServeMux
+	metrics *metrics
+	files   map[string]route
+}
+
+// route is a handler and who may use it.
+type route struct {
+	need   access
+	handle func(http.ResponseWriter, *http.Request) error
+}
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+var validBasePath = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
+
+// New returns a server of s.
+func New(s *store.Store, opts Options) (*Server, error) {
+	opts.BasePath = strings.TrimSuffix("/"+strings.Trim(opts.BasePath, "/"), "/")
+	if !validBasePath.MatchString(opts.BasePath) || strings.Contains(opts.BasePath+"/", "/files/") {
+		return nil, fault.Refusef(`--base-path must look like /treehaul, and have no folder called "files"`)
+	}
+	opts.IdleTimeout, opts.MaxUpload = cmp.Or(opts.IdleTimeout, DefaultIdleTimeout), cmp.Or(opts.MaxUpload, DefaultMaxUpload)
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	srv := &Server{store: s, opts: opts, mux: http.NewServeMux(), metrics: newMetrics(s)}
+	tus, err := srv.newTus()
+	if err != nil {
+		return nil, err
+	}
+	srv.files = map[string]route{
+		http.MethodGet: {reading, srv.get}, http.MethodHead: {reading, srv.get},
+		http.MethodPut: {writing, srv.put}, http.MethodPost: {writing, srv.postForm}, http.MethodDelete: {writing, srv.delete},
+	}
+	for pattern, r := range srv.routes(tus) {
+		srv.mux.Handle(pattern, srv.guard(r))
+	}
+	return srv, nil
+}
+
+func (s *Server) routes(tus http.Handler) map[string]route {
+	return map[string]route{
+		"GET /{$}":        {public, s.page},
+		"GET /ui/{file}":  {public, s.page},
+		"GET /healthz":    {public, s.health},
+		"GET /s/{secret}": {public, s.getShared},
+		"GET /metrics":    {reading, plain(s.metrics.handler())},
+		tusPath:           {writing, plain(tus)},
+
+		"POST /api/session":     {public, s.signIn},
+		"DELETE /api/session":   {reading, s.signOut},
+		"GET /api/openapi.yaml": {reading, describe},
+		"GET /api/store":        {reading, s.info},
+		"GET /api/usage":        {reading, s.usage},
+
+		"POST /api/move":           {writing, s.rename(store.Tree.Move)},
+		"POST /api/copy":           {writing, s.rename(store.Tree.Copy)},
+		"POST /api/restore":        {writing, s.restore},
+		"GET /api/trash":           {reading, s.trash},
+		"DELETE /api/trash":        {writing, s.emptyTrash},
+		"DELETE /api/history/{id}": {writing, s.purge},
+		"GET /api/shares":          {reading, s.shares},
+		"POST /api/shares":         {writing, s.share},
+		"DELETE /api/shares/{id}":  {writing, s.unshare},
+
+		"POST /api/uploads":             {writing, s.beginUpload},
+		"POST /api/uploads/{id}/parts":  {writing, s.onUpload(s.declare)},
+		"POST /api/uploads/{id}/chunks": {writing, s.onUpload(s.receiveChunks)},
+		"POST /api/uploads/{id}/commit": {writing, s.onUpload(s.commit)},
+		"DELETE /api/uploads/{id}":      {writing, s.onUpload(s.abort)},
+		"POST /api/changes":             {writing, s.change},
+		"POST /api/lacking":             {reading, s.lacking},
+		"POST /api/chunks":              {reading, s.sendChunks},
+	}
+}
+
+func plain(h http.Handler) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		h.ServeHTTP(w, r)
+		return nil
+	}
+}
+
+func (s *Server) ServeHTTP(client http.ResponseWriter, r *http.Request) {
+	w := s.newExchange(client, r)
+	defer w.finish()
+	header := w.Header()
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cache-Control", "private, no-cache")
+	// Whatever is not the UI itself runs no script, and has no origin to run it in.
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'; img-src 'self'; media-src 'self'; frame-ancestors 'none'")
+
+	path, inside := strings.CutPrefix(r.URL.Path, s.opts.BasePath+"/")
+	switch {
+	case r.URL.Path == "/healthz":
+		path = "healthz"
+	case r.URL.Path == s.opts.BasePath || !inside && r.URL.Path == "/":
+		http.Redirect(w, r, s.opts.BasePath+"/", http.StatusFound)
+		return
+	case !inside:
+		s.fail(w, r, store.ErrNotFound)
+		return
+	}
+	r = r.WithContext(r.Context()) // a copy, whose URL and body may change
+	r.URL = new(*r.URL)
+	r.URL.Path, r.URL.RawPath = "/"+path, ""
+	if !strings.HasPrefix(r.URL.Path, tusPath) {
+		r.Body = w.watchBody(r) // tusd watches its own
+	}
+	// ServeMux would redirect a path with "//" or ".." to another file.
+	if !strings.HasPrefix(r.URL.Path+"/", "/files/") {
+		s.mux.ServeHTTP(w, r)
+	} else if route, ok := s.files[r.Method]; ok {
+		s.guard(route).ServeHTTP(w, r)
+	} else {
+		header.Set("Allow", "GET, HEAD, PUT, POST, DELETE")
+		s.fail(w, r, problemf(http.StatusMethodNotAllowed, "%s is not supported here", r.Method))
+	}
+}
+
+func (s *Server) health(w http.ResponseWriter, r *http.Request) error {
+	if err := s.store.Ping(r.Context()); err != nil {
+		s.opts.Log.Error("the database does not answer", "error", err)
+		return problemf(http.StatusServiceUnavailable, "the database does not answer")
+	}
+	return send(w, "text/plain; charset=utf-8", []byte("ok\n"))
+}
+
+func describe(w http.ResponseWriter, _ *http.Request) error {
+	return send(w, "application/yaml", openAPI)
+}
+
+// BasePath is empty, or begins with a slash and does not end in one.
+func (s *Server) BasePath() string { return s.opts.BasePath }
