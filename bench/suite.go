@@ -16,6 +16,7 @@ var suites = []func() []benchCase{
 	limitsSuite,
 	scanSuite,
 	imageSuite,
+	serveSuite,
 }
 
 // A benchCase is one job, done in turn by each of its contenders.
