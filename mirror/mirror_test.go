@@ -134,3 +134,12 @@ func TestCopyDoesNotReplaceALinkToAnUnmountedDisk(t *testing.T) {
 		t.Errorf("got %v, and the link leads to %q", err, target)
 	}
 }
+
+func TestCopyRefusesToOverwriteOneOfItsSources(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Write(t, dir, testkit.Tree{"new/d/f": "new", "dst/d/f": "only copy"})
+	_, err := mirror.Copy(t.Context(), []string{dir + "/new/d", dir + "/dst/d/f"}, dir+"/dst", mirror.Options{})
+	if got := testkit.Read(t, dir)["dst/d/f"]; !errors.Is(err, mirror.ErrRefused) || got != "only copy" {
+		t.Errorf("got %v, and the source holds %q", err, got)
+	}
+}
