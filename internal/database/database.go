@@ -162,17 +162,27 @@ func (db *DB) Close() error {
 // Transact runs fn in a write transaction, which it commits unless fn fails.
 // It runs fn again if PostgreSQL gave it up to end a deadlock.
 func (db *DB) Transact(ctx context.Context, fn func(*sql.Tx) error) error {
+	return db.TransactBulk(ctx, func(tx BulkTx) error { return fn(tx.Tx) })
+}
+
+// TransactBulk is Transact for those who write many rows.
+func (db *DB) TransactBulk(ctx context.Context, fn func(BulkTx) error) error {
 	conflict := func(err error, n int) bool {
 		code := postgresCode(err)
 		return (code == "40001" || code == "40P01") && n < 6
 	}
 	return retry.Do(ctx, conflict, func() error {
-		tx, err := db.Write.BeginTx(ctx, nil)
+		conn, err := db.Write.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		tx, err := conn.BeginTx(ctx, nil)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = tx.Rollback() }() // does nothing after a commit
-		if err := fn(tx); err != nil {
+		if err := fn(BulkTx{tx, conn, db.Postgres()}); err != nil {
 			return err
 		}
 		return tx.Commit()
