@@ -17,6 +17,7 @@ var suites = []func() []benchCase{
 	scanSuite,
 	imageSuite,
 	serveSuite,
+	inventorySuite,
 }
 
 // A benchCase is one job, done in turn by each of its contenders.

@@ -32,6 +32,7 @@ func commands(c *console) []*cobra.Command {
 		storeCommand(c),
 		imageCommand(c),
 		scanCommand(c),
+		inventoryCommand(c),
 		dupesCommand(c),
 		deployCommand(c),
 		shipCommand(c),

@@ -1,0 +1,112 @@
+package inventory
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/localfs"
+)
+
+// listings is the directory or prefix that holds each root's latest snapshot.
+type listings struct {
+	dir      string
+	location bucket.Location
+	client   *bucket.Client // nil for a directory
+}
+
+// openListings fails now for a place that every scan would fail on.
+func openListings(ctx context.Context, place, endpoint string, requests int) (*listings, error) {
+	place, err := canonical(place)
+	if err != nil {
+		return nil, err
+	}
+	l := &listings{dir: place}
+	if !bucket.IsURL(place) {
+		if err := os.MkdirAll(place, 0o750); err != nil {
+			return nil, fault.Refusef("cannot keep listings in %s: %w", place, fault.Cause(err))
+		}
+		return l, nil
+	}
+	if l.location, err = bucket.ParseURL(place); err != nil {
+		return nil, err
+	}
+	if l.client, err = bucket.Open(ctx, bucket.Config{Endpoint: endpoint, Requests: requests}); err != nil {
+		return nil, err
+	}
+	err = l.client.Bucket(l.location.Bucket).List(ctx, l.location.Prefix+snapshotName(place), func([]bucket.Object) error { return nil })
+	if err != nil {
+		l.close()
+		return nil, fmt.Errorf("cannot keep listings in %s: %w", place, err)
+	}
+	return l, nil
+}
+
+func (l *listings) close() {
+	if l != nil && l.client != nil {
+		l.client.Close()
+	}
+}
+
+// snapshotName is unique by its hash, and starts with the root's name for those who browse.
+func snapshotName(root string) string {
+	name := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '_'
+	}, path.Base(filepath.ToSlash(root)))
+	sum := sha256.Sum256([]byte(root))
+	return fmt.Sprintf("%.40s-%x.snap", name, sum[:12])
+}
+
+// write replaces root's snapshot with what fill writes, unless that fails, and returns where it is.
+func (l *listings) write(ctx context.Context, root string, fill func(io.Writer) error) (location string, err error) {
+	name := snapshotName(root)
+	if l.client == nil {
+		location = filepath.Join(l.dir, name)
+		err = localfs.WriteFile(location, 0o640, true, fill)
+	} else {
+		location = l.location.URL(name)
+		err = l.upload(ctx, l.location.Prefix+name, fill)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot write %s: %w", location, fault.Cause(err))
+	}
+	return location, nil
+}
+
+func (l *listings) upload(ctx context.Context, key string, fill func(io.Writer) error) error {
+	spool, err := os.CreateTemp("", "treehaul-snapshot-")
+	if err != nil {
+		return err
+	}
+	// Where an open file can lose its name, not even a kill leaves it behind.
+	if os.Remove(spool.Name()) != nil {
+		defer func() { _ = os.Remove(spool.Name()) }()
+	}
+	defer spool.Close()
+	sum := bucket.MD5.New()
+	out := bufio.NewWriter(io.MultiWriter(spool, sum))
+	if err := fill(out); err != nil {
+		return err
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	size, err := spool.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	body := bucket.Body{Data: spool, Size: size, Integrity: bucket.MD5, Checksum: sum.Sum(nil)}
+	_, err = l.client.Bucket(l.location.Bucket).Put(ctx, key, body, bucket.Attributes{})
+	return err
+}
