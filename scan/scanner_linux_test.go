@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -45,28 +43,10 @@ func TestOpsLimitHoldsAScanBack(t *testing.T) {
 	}
 }
 
-// mountSilence mounts a FUSE file system that has no server, so that every call on it waits until answer.
-func mountSilence(t *testing.T, dir string) (answer func()) {
-	testkit.NeedRoot(t)
-	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
-	if err == nil {
-		err = syscall.Mount("silence", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0", device.Fd()))
-	}
-	if err != nil {
-		testkit.Skip(t, "cannot mount FUSE: "+err.Error())
-	}
-	answer = func() { _ = device.Close() }
-	t.Cleanup(func() {
-		answer()
-		testkit.Must(t, syscall.Unmount(dir, syscall.MNT_DETACH))
-	})
-	return answer
-}
-
 func TestHungMountHoldsUpNoOtherScan(t *testing.T) {
 	base := t.TempDir()
 	testkit.Write(t, base, testkit.Tree{"sick/mount/": "", "well/f": "123"})
-	answer := mountSilence(t, base+"/sick/mount")
+	answer := testkit.MountSilence(t, base+"/sick/mount")
 	scanner, sick := &scan.Scanner{Workers: 1, MayHang: true}, []string{base + "/sick"}
 
 	ctx, cancel := context.WithCancel(t.Context())

@@ -158,6 +158,16 @@ func TestChildrenComeAndGo(t *testing.T) {
 	})
 }
 
+func TestChildThatWentWhileDueIsNoFailure(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.users(20, 1)
+		r.run(0, "add", "--children", "users")
+		testkit.Must(t, os.RemoveAll(r.Path("users/u0")))
+		r.run(0, "work", "--once")
+		r.expectOneScanEach(19, 1)
+	})
+}
+
 func TestOddNames(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		names := []string{"u/a\xff", `u/a\xff`, "u/line\nbreak", `u/it's, "x"`, "u/\x1b[31m"}

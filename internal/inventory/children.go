@@ -5,8 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -166,4 +168,29 @@ func (inv *Inventory) storeListing(ctx context.Context, tx database.BulkTx, o *o
 		return err
 	}
 	return adopt(ctx, tx, o.id, fresh, now)
+}
+
+// awaitParents holds back the missing roots whose parent is about to be listed,
+// which will tell whether they have gone or failed.
+func (w *worker) awaitParents(ctx context.Context, outcomes []*outcome) (ready []*outcome, waiting []handover, err error) {
+	var missing []int64
+	for _, o := range outcomes {
+		if o.state == Failed && errors.Is(o.errors[0], fs.ErrNotExist) {
+			missing = append(missing, o.id)
+		}
+	}
+	if len(missing) == 0 {
+		return outcomes, nil, nil
+	}
+	among, list := w.among(missing)
+	ids, err := collect(ctx, w.db.Read, readID, "SELECT id FROM inventory_roots r WHERE "+among+
+		" AND EXISTS (SELECT 1 FROM inventory_roots p WHERE p.id = r.parent_id AND p.due_at <= $2)", list, w.cutoff.Load())
+	for _, o := range outcomes {
+		if slices.Contains(ids, o.id) {
+			waiting = append(waiting, handover{id: o.id})
+		} else {
+			ready = append(ready, o)
+		}
+	}
+	return ready, waiting, err
 }

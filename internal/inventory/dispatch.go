@@ -42,8 +42,9 @@ type dueRoot struct {
 	urgent, parent, inS3 bool
 }
 
-// dispatch queues some of the roots that are due by cutoff, and reports whether there may be more.
-func (w *worker) dispatch(ctx context.Context, cutoff int64) (more bool, err error) {
+// dispatch queues some of the roots that are due, and reports whether there may be more.
+func (w *worker) dispatch(ctx context.Context) (more bool, err error) {
+	cutoff := w.cutoff.Load()
 	const unclaimed = ` FROM inventory_roots WHERE due_at <= $1 AND job_id IS NULL`
 	if some, err := collect(ctx, w.db.Read, readID, "SELECT id"+unclaimed+" LIMIT 1", cutoff); len(some) == 0 {
 		return false, err

@@ -108,7 +108,11 @@ func (b *batch) flush(expected time.Duration, rest ...handover) error {
 		return nil
 	}
 	return b.persist(b.closing, func(ctx context.Context) error {
-		stored, err := b.commit(ctx, b.id, done, rest)
+		ready, waiting, err := b.awaitParents(ctx, done)
+		if err != nil {
+			return err
+		}
+		stored, err := b.commit(ctx, b.id, ready, append(waiting, rest...))
 		if err == nil {
 			b.announce(stored)
 		}

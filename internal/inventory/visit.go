@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/treehaul/treehaul/internal/bucket"
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/scan"
 )
 
@@ -49,7 +50,7 @@ func (b *batch) count(ctx context.Context, o *outcome, snapshot io.Writer) {
 	})
 	o.totals, o.errors = result.Totals, result.Errors
 	switch {
-	case result.Partial && len(result.Errors) != 1:
+	case err != nil && !errors.Is(err, fault.ErrIncomplete):
 		o.fail(err)
 		return
 	case result.Partial, result.Files == 0 && len(result.Errors) > 0:

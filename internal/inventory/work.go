@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -96,6 +97,7 @@ type worker struct {
 	lingering chan struct{} // a place for each slow root in the quick queue
 	wake      chan struct{} // there may be roots to dispatch, or none left
 	lease     lease
+	cutoff    atomic.Int64 // roots that are due by then are dispatched
 
 	mu     sync.Mutex
 	active map[int64]*batch
@@ -171,13 +173,13 @@ func (w *worker) newClient() (*river.Client[*sql.Tx], error) {
 }
 
 func (w *worker) run(ctx context.Context) error {
-	cutoff := w.Now().UnixMilli()
+	w.cutoff.Store(w.Now().UnixMilli())
 	var more bool
 	dispatch := func(ctx context.Context) (err error) {
 		if !w.opts.Once {
-			cutoff = w.Now().UnixMilli()
+			w.cutoff.Store(w.Now().UnixMilli())
 		}
-		more, err = w.dispatch(ctx, cutoff)
+		more, err = w.dispatch(ctx)
 		return err
 	}
 	// Before the start, so that River's first fetch finds work.
@@ -200,7 +202,7 @@ func (w *worker) run(ctx context.Context) error {
 	}
 	for ctx.Err() == nil {
 		if !more {
-			if w.opts.Once && w.finished(ctx, cutoff) {
+			if w.opts.Once && w.finished(ctx) {
 				return nil
 			}
 			select {
@@ -216,12 +218,12 @@ func (w *worker) run(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// finished reports whether everything that was due by cutoff has a result, from any worker.
-func (w *worker) finished(ctx context.Context, cutoff int64) bool {
+// finished reports whether everything that was due has a result, from any worker.
+func (w *worker) finished(ctx context.Context) bool {
 	if len(w.running()) > 0 {
 		return false
 	}
-	left, err := collect(ctx, w.db.Read, readID, "SELECT id FROM inventory_roots WHERE due_at <= $1 LIMIT 1", cutoff)
+	left, err := collect(ctx, w.db.Read, readID, "SELECT id FROM inventory_roots WHERE due_at <= $1 LIMIT 1", w.cutoff.Load())
 	return err == nil && len(left) == 0
 }
 
