@@ -2,6 +2,7 @@ package localfs
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -38,6 +39,9 @@ func (m *Mounts) current() []mount {
 // known is false if there may be others.
 func (m *Mounts) Repeated(root string, sameDevice bool) (points []string, known bool) {
 	table := m.current()
+	if table != nil && !slices.ContainsFunc(table, func(m mount) bool { return m.repeated }) {
+		return nil, true
+	}
 	root, err := RealPath(root)
 	if table == nil || err != nil {
 		return nil, false

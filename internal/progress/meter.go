@@ -45,22 +45,28 @@ func (m *Meter) State() State {
 
 // Watch calls report five times a second until stop, which waits for the last call.
 func (m *Meter) Watch(report func(State)) (stop func()) {
+	const interval = 200 * time.Millisecond
 	done := make(chan struct{})
 	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		ticker := time.NewTicker(200 * time.Millisecond)
+	watcher.Add(1)
+	// A job that ends before the first report, as most roots of an inventory do, costs no goroutine.
+	first := time.AfterFunc(interval, func() {
+		defer watcher.Done()
+		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for {
+			report(m.State())
 			select {
 			case <-ticker.C:
-				report(m.State())
 			case <-done:
 				return
 			}
 		}
 	})
 	return func() {
-		close(done)
-		watcher.Wait()
+		if !first.Stop() {
+			close(done)
+			watcher.Wait()
+		}
 	}
 }
