@@ -156,14 +156,10 @@ func newWorker(inv *Inventory, opts WorkOptions) *worker {
 func (w *worker) newClient() (*river.Client[*sql.Tx], error) {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(w.work))
-	poll := pollEvery
-	if w.opts.Once {
-		poll = 100 * time.Millisecond
-	}
 	return river.NewClient(w.driver, &river.Config{
 		ID: w.name, Workers: workers,
 		Queues:        map[string]river.QueueConfig{quickQueue: {MaxWorkers: w.slots}, slowQueue: {MaxWorkers: max(w.slots/2, 1)}},
-		FetchCooldown: 2 * time.Millisecond, FetchPollInterval: poll,
+		FetchCooldown: 2 * time.Millisecond, FetchPollInterval: pollEvery,
 		// A scan takes as long as it takes, and leases replace River's rescue by age.
 		JobTimeout: -1, LeaderElectionDisabled: true,
 		// It would repeat, many times a second, what persist says once.
