@@ -51,8 +51,14 @@ func treehaulImage(t *trial, src, ref string) (command, error) {
 	return t.treehaul("image", src, ref), nil
 }
 
-// craneAppend streams the tar, which is crane's fastest way: from a file it compresses twice.
-func craneAppend(_ *trial, src, ref string) (command, error) {
+// craneFile is crane's usual way. Making the tar is off the clock.
+func craneFile(t *trial, src, ref string) (command, error) {
+	file := t.join("layer.tar")
+	return program("crane", "append", "--oci-empty-base", "-f", file, "-t", ref), t.prepare(program("tar", "-C", src, "--transform", `s,^\.,app,S`, "-cf", file, "."))
+}
+
+// cranePipe streams the tar, which is crane's fastest way: from a file it compresses twice.
+func cranePipe(_ *trial, src, ref string) (command, error) {
 	const script = `tar -C "$1" --transform 's,^\.,app,S' -c . | crane append --oci-empty-base -f - -t "$2"`
 	return program("sh", "-c", script, "sh", src, ref), nil
 }
@@ -72,15 +78,16 @@ func buildahCopy(t *trial, src, ref string) (command, error) {
 
 func imageContenders(own contender, crane, buildah contender, run func(*trial, imageBuilder) error) []contender {
 	own.name, own.run = "treehaul", func(t *trial) error { return run(t, treehaulImage) }
-	crane.name, crane.needs, crane.run = "crane append", "crane", func(t *trial) error { return run(t, craneAppend) }
+	crane.name, crane.needs, crane.run = "crane append -f -", "crane", func(t *trial) error { return run(t, cranePipe) }
 	buildah.name, buildah.needs, buildah.run = "buildah", "buildah", func(t *trial) error { return run(t, buildahCopy) }
 	return []contender{own, crane, buildah}
 }
 
 func firstImage(name, title string, data dataset, overCrane, overBuildah float64) benchCase {
 	return benchCase{name: name, title: title, data: []dataset{data}, setup: func(e *env) ([]contender, error) {
-		return imageContenders(contender{}, contender{speedup: overCrane}, contender{speedup: overBuildah, once: true},
-			func(t *trial, build imageBuilder) error { return t.pushImage(build, e.path(data), nil) }), nil
+		run := func(t *trial, build imageBuilder) error { return t.pushImage(build, e.path(data), nil) }
+		fromFile := contender{name: "crane append -f FILE", needs: "crane", speedup: overCrane, once: true, run: func(t *trial) error { return run(t, craneFile) }}
+		return append(imageContenders(contender{}, contender{speedup: overCrane}, contender{speedup: overBuildah, once: true}, run), fromFile), nil
 	}}
 }
 

@@ -147,7 +147,7 @@ func (r *rig) tagged(repository, tag string) string {
 // uploaded is the size of the blobs that went through the proxy since its last Reset.
 func (r *rig) uploaded() (bytes int64) {
 	for _, request := range r.proxy.Stats().Log {
-		if request.Op == "PATCH" {
+		if request.Op == "PUT" && strings.Contains(request.Key, "/blobs/") {
 			bytes += request.BodyUp
 		}
 	}

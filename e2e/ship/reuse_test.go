@@ -110,7 +110,7 @@ func TestCutOffPushLeavesTheTagAndResumes(t *testing.T) {
 	var uploads atomic.Int32
 	reached := make(chan struct{})
 	r.proxy.SetHook(func(request *proxy.Request) proxy.Fault {
-		if request.Op == http.MethodPatch && uploads.Add(1) == 4 {
+		if request.Op == http.MethodPut && uploads.Add(1) == 4 {
 			return proxy.Fault{Up: proxy.BodyFault{At: 1000, Action: proxy.Stall, Call: func() { close(reached) }}}
 		}
 		return proxy.Fault{}
@@ -141,7 +141,7 @@ func TestPushSurvivesAFlakyRegistry(t *testing.T) {
 		switch {
 		case again || request.Op == http.MethodGet:
 			return proxy.Fault{}
-		case request.Op == http.MethodPatch:
+		case request.Op == http.MethodPut && strings.Contains(request.Key, "/blobs/"):
 			return proxy.Fault{Up: proxy.BodyFault{At: request.ContentLength / 2, Action: proxy.Reset}}
 		}
 		return proxy.Fault{Status: http.StatusServiceUnavailable}

@@ -81,8 +81,9 @@ func worthCompressing(block []byte) bool {
 	return plain*16 >= samples
 }
 
-// store appends block to room as it is, in the format's framing, and writes that to w.
+// store writes block as it is, in the format's framing, by way of room.
 func (c Compression) store(w io.Writer, block, room []byte) error {
+	const batch = 128 << 10 // stays in a core's cache
 	out := room[:0]
 	most := 1<<16 - 1
 	if c == Zstd {
@@ -100,10 +101,13 @@ func (c Compression) store(w io.Writer, block, room []byte) error {
 		} else {
 			out = append(out, 0, byte(n), byte(n>>8), ^byte(n), ^byte(n>>8))
 		}
-		if _, err := w.Write(append(out, block[:n]...)); err != nil {
+		if out, block = append(out, block[:n]...), block[n:]; len(out) < batch && len(block) > 0 {
+			continue
+		}
+		if _, err := w.Write(out); err != nil {
 			return err
 		}
-		out, block = room[:0], block[n:]
+		out = room[:0]
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,6 +21,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/treehaul/treehaul/internal/localfs"
 )
 
 // stallTimeout is long, because a registry is silent while it commits a big blob.
@@ -73,6 +76,15 @@ func (c watchedConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(stallTimeout))
 	return c.Conn.Write(p)
 }
+
+// ReadFrom sends a body in bigger writes than package http would.
+func (c watchedConn) ReadFrom(body io.Reader) (int64, error) {
+	buffer := copyBuffers.Get().(*[localfs.CopyBuffer]byte)
+	defer copyBuffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{c}, body, buffer[:])
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([localfs.CopyBuffer]byte) }}
 
 // IsLoopback reports whether host, with or without a port, is this machine.
 func IsLoopback(host string) bool {
@@ -169,6 +181,7 @@ func explain(ref name.Reference, err error) error {
 	host := ref.Context().RegistryStr()
 	var reply *transport.Error
 	var dial *net.OpError
+	var request *url.Error
 	switch text := err.Error(); {
 	case errors.As(err, &reply) && (reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden):
 		return fmt.Errorf("%s denied access to %s (%s); check the name, and log in with 'docker login %s'", host, ref.Context().RepositoryStr(), reasons(reply), host)
@@ -180,6 +193,8 @@ func explain(ref name.Reference, err error) error {
 		return fmt.Errorf("cannot reach the registry %s: %w", host, dial.Err)
 	case !IsLoopback(host) && (strings.Contains(text, "HTTP response to HTTPS") || strings.Contains(text, "x509:")):
 		return fmt.Errorf("%w; if %s is a registry that you trust, add --insecure", err, host)
+	case errors.As(err, &request):
+		return fmt.Errorf("%s: %w", host, request.Err)
 	}
 	return err
 }

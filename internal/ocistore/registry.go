@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -16,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/retry"
 )
 
 // registry is a Store in a repository.
@@ -37,9 +37,11 @@ func (c *Client) createRemote(ctx context.Context, ref Ref) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	retrying := transport.NewRetry(guard{c.http, c.insecure}, transport.WithRetryBackoff(backoff), transport.WithRetryStatusCodes(
-		http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout))
-	authorized, err := transport.NewWithContext(ctx, repo.Registry, login, retrying, []string{repo.Scope(transport.PushScope)})
+	var authorized http.RoundTripper
+	err = retry.Do(ctx, func(err error, n int) bool { return n < 3 && mayPass(err, n) }, func() (err error) {
+		authorized, err = transport.NewWithContext(ctx, repo.Registry, login, guard{c.http, c.insecure}, []string{repo.Scope(transport.PushScope)})
+		return err
+	})
 	if err != nil {
 		return nil, explain(ref.Remote, err)
 	}
@@ -49,8 +51,12 @@ func (c *Client) createRemote(ctx context.Context, ref Ref) (Store, error) {
 	}
 	r := &registry{ref.Remote, pusher, &http.Client{
 		Transport: authorized,
-		// A redirect to the blob's storage is answer enough.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if next.Method == http.MethodHead || len(via) > 5 {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
 	}}
 	// Wrong credentials should show before any work is done.
 	_, err = r.Has(ctx, v1.Hash{Algorithm: "sha256", Hex: strings.Repeat("0", 64)}, 0)
@@ -58,41 +64,37 @@ func (c *Client) createRemote(ctx context.Context, ref Ref) (Store, error) {
 }
 
 func (r *registry) Has(ctx context.Context, digest v1.Hash, _ int64) (bool, error) {
+	var status int
+	err := retry.Do(ctx, mayPass, func() (err error) {
+		// A redirect to the blob's storage is answer enough.
+		status, _, err = r.ask(ctx, http.MethodHead, digest.String(), http.StatusOK, http.StatusNotFound, http.StatusFound, http.StatusTemporaryRedirect)
+		return err
+	})
+	return err == nil && status != http.StatusNotFound, explain(r.ref, err)
+}
+
+// ask makes a request without a body below the repository's blobs, and returns the status and any Location.
+func (r *registry) ask(ctx context.Context, method, path string, want ...int) (int, *url.URL, error) {
 	repo := r.ref.Context()
-	blob := url.URL{Scheme: repo.Scheme(), Host: repo.RegistryStr(), Path: "/v2/" + repo.RepositoryStr() + "/blobs/" + digest.String()}
-	request, err := http.NewRequestWithContext(ctx, http.MethodHead, blob.String(), nil)
+	at := url.URL{Scheme: repo.Scheme(), Host: repo.RegistryStr(), Path: "/v2/" + repo.RepositoryStr() + "/blobs/" + path}
+	request, err := http.NewRequestWithContext(ctx, method, at.String(), nil)
 	if err != nil {
-		return false, err
+		return 0, nil, err
 	}
 	reply, err := r.http.Do(request)
 	if err != nil {
-		return false, explain(r.ref, err)
+		return 0, nil, err
 	}
 	defer reply.Body.Close()
-	err = transport.CheckError(reply, http.StatusOK, http.StatusNotFound, http.StatusFound, http.StatusTemporaryRedirect)
-	return err == nil && reply.StatusCode != http.StatusNotFound, explain(r.ref, err)
+	location, _ := reply.Location() // nil if there is none
+	return reply.StatusCode, location, transport.CheckError(reply, want...)
 }
-
-var errNotMounted = errors.New("not mounted")
 
 func (r *registry) Mount(ctx context.Context, b *Blob) bool {
 	if b.From == nil || b.From.Context().RegistryStr() != r.ref.Context().RegistryStr() || b.From.Context().Name() == r.ref.Context().Name() {
 		return false
 	}
-	layer := &upload{blob: &Blob{Digest: b.Digest, Size: b.Size}}
-	return r.pusher.Upload(ctx, r.ref.Context(), &remote.MountableLayer{Layer: layer, Reference: b.From}) == nil
-}
-
-func (r *registry) Put(ctx context.Context, b *Blob) (bool, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	layer := &upload{ctx: ctx, blob: b}
-	err := r.pusher.Upload(ctx, r.ref.Context(), layer)
-	cancel()
-	layer.writers.Wait()
-	if err != nil && layer.failure != nil {
-		return false, layer.failure
-	}
-	return layer.opened, explain(r.ref, err)
+	return r.pusher.Upload(ctx, r.ref.Context(), &remote.MountableLayer{Layer: mountOnly{blob: b}, Reference: b.From}) == nil
 }
 
 func (r *registry) Commit(ctx context.Context, m Manifest) error {
@@ -106,39 +108,13 @@ type rawManifest []byte
 func (m rawManifest) RawManifest() ([]byte, error)        { return m, nil }
 func (m rawManifest) MediaType() (types.MediaType, error) { return types.OCIManifestSchema1, nil }
 
-// upload is a Blob as the part of v1.Layer that a push uses.
-type upload struct {
+// mountOnly is the part of v1.Layer that a mount uses. It has no content to fall back on.
+type mountOnly struct {
 	v1.Layer
-	ctx     context.Context
-	blob    *Blob
-	writers sync.WaitGroup
-
-	mu      sync.Mutex
-	opened  bool
-	failure error // the content's own, which HTTP would bury
+	blob *Blob
 }
 
-func (u *upload) Digest() (v1.Hash, error)            { return u.blob.Digest, nil }
-func (u *upload) Size() (int64, error)                { return u.blob.Size, nil }
-func (u *upload) MediaType() (types.MediaType, error) { return types.OCILayer, nil }
-
-func (u *upload) Compressed() (io.ReadCloser, error) {
-	if u.blob.Write == nil {
-		return nil, errNotMounted
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.opened = true
-	out, in := io.Pipe()
-	context.AfterFunc(u.ctx, func() { _ = out.Close() })
-	u.writers.Go(func() {
-		err := u.blob.Write(u.ctx, in)
-		if err != nil && !errors.Is(err, io.ErrClosedPipe) && !errors.Is(err, context.Canceled) {
-			u.mu.Lock()
-			u.failure = err
-			u.mu.Unlock()
-		}
-		in.CloseWithError(err)
-	})
-	return out, nil
-}
+func (m mountOnly) Digest() (v1.Hash, error)            { return m.blob.Digest, nil }
+func (m mountOnly) Size() (int64, error)                { return m.blob.Size, nil }
+func (m mountOnly) MediaType() (types.MediaType, error) { return types.OCILayer, nil }
+func (m mountOnly) Compressed() (io.ReadCloser, error)  { return nil, errors.New("not mounted") }
