@@ -54,6 +54,7 @@ func TestShipFromBuildToReply(t *testing.T) {
 	h.write("build", testkit.Tree{".env": "KEY=1", "treehaul.toml": exampleFile(t, "gameserver/treehaul.toml", "127.0.0.1:5000", h.host, "127.0.0.1:7777", h.addr, "podman:arena", "podman:game") +
 		fmt.Sprintf("bucket = %q\nenv = 'LISTEN=%s'\n", bucket.URL("game"), h.addr)})
 	h.setMotd("one")
+	h.fails(2, []string{"ship", "build", "--entrypoint", ""}, "no program to run")
 	equal(t, "a dry run", h.ship(0, "--dry-run").Deploy.Status, "planned")
 	equal(t, "written by a dry run", fmt.Sprint(bucket.Keys(""), h.uploaded()), "[] 0")
 

@@ -80,6 +80,8 @@ func TestWebhook(t *testing.T) {
 	equal(t, "a new message has a new key", keys[4] != keys[0], true)
 	equal(t, "body", bodies[4], `{"version":1,"event":"rollback"}`)
 
+	mentions(t, run(1, &receiver{url: "http://" + testkit.UnusedAddr(t) + "/token-in-path"}, image.Reference), "connection refused", "nothing to put back")
+
 	for answer, want := range map[string]string{"307": "no redirect is followed", "403 not your image": "not your image", `200 {"status":"superseded"}`: "someone else"} {
 		hook = newReceiver(t, answer)
 		mentions(t, run(1, hook, image.Reference), want)

@@ -7,10 +7,12 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -24,8 +26,11 @@ import (
 	"github.com/treehaul/treehaul/internal/retry"
 )
 
-// deliveries is how often one message is tried in a row.
-const deliveries = 6
+const (
+	// deliveries is how often one message is tried in a row.
+	deliveries      = 6
+	deliveryTimeout = time.Minute
+)
 
 // webhook is a hosting provider. docs/deploy.md specifies the protocol.
 type webhook struct {
@@ -88,10 +93,11 @@ type answer struct {
 type call struct {
 	*webhook
 	message
-	key    string
-	answer answer
-	// rejected means that the provider turned the message down, and so did nothing.
-	answered, rejected bool
+	key      string
+	answer   answer
+	answered bool
+	// mayHaveActed is false while every try was turned down or made no connection.
+	mayHaveActed bool
 }
 
 func (w *webhook) start(_ context.Context, image name.Digest) (change, error) {
@@ -115,6 +121,8 @@ func (c *call) deliver(ctx context.Context) error {
 }
 
 func (c *call) post(ctx context.Context, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return withoutURL(err)
@@ -128,8 +136,12 @@ func (c *call) post(ctx context.Context, body []byte) error {
 	}
 	reply, err := c.http.RoundTrip(request)
 	if err != nil {
+		var network *net.OpError
+		unsent := errors.As(err, &network) && network.Op == "dial" || errors.As(err, new(*tls.CertificateVerificationError))
+		c.mayHaveActed = c.mayHaveActed || !unsent
 		return err
 	}
+	c.mayHaveActed = c.mayHaveActed || reply.StatusCode/100 != 3 && reply.StatusCode/100 != 4
 	defer reply.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(reply.Body, 1<<20))
 	if err != nil {
@@ -170,7 +182,6 @@ func (c *call) poll(ctx context.Context) (readiness, error) {
 		if err != nil && pending && !errors.As(err, new(rejectedError)) {
 			return readiness{waiting: err.Error()}, nil
 		} else if err != nil {
-			c.rejected = !pending && errors.As(err, new(rejectedError))
 			return readiness{}, err
 		}
 		c.answered = true
@@ -191,7 +202,7 @@ func (c *call) keep(context.Context) error  { return nil }
 
 // undo names the image, so that the provider goes back only if that is still the current one.
 func (c *call) undo(ctx context.Context) error {
-	if c.rejected || c.Event != "deploy" {
+	if !c.mayHaveActed || c.Event != "deploy" {
 		return errNoUndo
 	}
 	back := &call{webhook: c.webhook, message: c.message, key: rand.Text()}

@@ -112,6 +112,12 @@ func (b *Builder) Close() {
 	b.client.Close()
 }
 
+// Runnable reports whether the image will name a program to run.
+func (b *Builder) Runnable() bool {
+	below := &b.base.config.Config
+	return len(b.opts.Entrypoint)+len(b.opts.Args)+len(below.Entrypoint)+len(below.Cmd) > 0
+}
+
 // Plan is a tree that has passed every check.
 type Plan struct {
 	tree       *payload.Tree
@@ -199,6 +205,9 @@ func (b *Builder) Build(ctx context.Context, p *Plan, approve func() error) (res
 	}
 	if err != nil {
 		return result, err
+	}
+	if !b.Runnable() {
+		b.opts.Note("the image has no program to run; --entrypoint names one")
 	}
 	result.Reference, result.Digest = b.ref.Pinned(manifest.Digest), manifest.Digest.String()
 	result.Layers, result.LayersReused = len(manifest.Layers), int(pusher.reused.Load())

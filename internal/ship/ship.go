@@ -151,6 +151,9 @@ func (r *run) prepare(ctx context.Context) (*payload.Tree, *imagebuild.Plan, err
 	if r.builder, err = imagebuild.New(ctx, r.Image, r.Build); err != nil {
 		return nil, nil, err
 	}
+	if deploy.RunsContainer(r.Deploy.To) && !r.builder.Runnable() {
+		return nil, nil, fault.Refusef("the image would have no program to run; name it with --entrypoint")
+	}
 	plan, err := r.builder.Plan(ctx, tree)
 	return tree, plan, err
 }
