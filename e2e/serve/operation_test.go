@@ -23,6 +23,8 @@ func TestAFullDiskGives507AndRecovers(t *testing.T) {
 	s.Put("junk", trees.Bytes(2, 20*mib))
 	s.Do(http.MethodPut, "/files/too-big", bytes.NewReader(trees.Bytes(3, 50*mib))).Expect(http.StatusInsufficientStorage)
 	s.Get("too-big").Expect(http.StatusNotFound)
+	await(t, "gc to free what it took", func() bool { _, log := s.Output(); return strings.Contains(log, "msg=gc") })
+	s.Put("fits", trees.Bytes(5, 9*mib))
 
 	s.Signal(syscall.SIGTERM) // which gives up the database's log, and so its free room
 	s.Wait().Expect(0)
@@ -34,7 +36,7 @@ func TestAFullDiskGives507AndRecovers(t *testing.T) {
 	s.Get("kept").ExpectBody(kept)
 	s.Do(http.MethodDelete, "/files/junk", nil).Expect(http.StatusNoContent)
 	s.Admin("gc", "--keep", "0").Expect(0)
-	s.Put("new", trees.Bytes(4, 10*mib))
+	s.Put("new", trees.Bytes(4, 2*mib))
 	s.Get("kept").ExpectBody(kept)
 	s.Admin("check", "--deep").Expect(0)
 }

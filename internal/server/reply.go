@@ -55,19 +55,25 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	for _, name := range []string{"Content-Length", "Content-Range", "Content-Disposition", "Etag", "Last-Modified"} {
 		w.Header().Del(name)
 	}
-	drainIfFull(err, r.Body)
+	s.onFullDisk(err, r.Body)
 	if r.ContentLength != 0 {
 		w.Header().Set("Connection", "close") // rather than wait for the rest of the body
 	}
 	_ = sendJSON(w, problem.Status, problem)
 }
 
-// drainIfFull takes the rest of a body of modest size, since a browser that is
-// cut off while it sends reports a network error instead of the status.
-func drainIfFull(err error, body io.Reader) {
-	if store.IsFull(err) {
-		_, _ = io.CopyN(io.Discard, body, 64<<20)
+// onFullDisk has gc free what the failed upload took. It also reads the rest of
+// a body of modest size, since a browser that is cut off while it sends reports
+// a network error instead of the status.
+func (s *Server) onFullDisk(err error, body io.Reader) {
+	if !store.IsFull(err) {
+		return
 	}
+	select {
+	case s.full <- struct{}{}:
+	default:
+	}
+	_, _ = io.CopyN(io.Discard, body, 64<<20)
 }
 
 func send(w http.ResponseWriter, contentType string, content []byte) error {

@@ -75,13 +75,16 @@ func (s *Server) maintain(ctx context.Context, schedule Schedule) {
 		}
 	}
 	for {
+		gcEvery := schedule.GCEvery
 		select {
 		case <-ctx.Done():
 			return
+		case <-s.full:
+			gcEvery = min(gcEvery, time.Minute)
 		case <-time.After(tick):
 		}
 		// gc comes first, so that the backup does not hold on to what is garbage already.
-		s.runChore(ctx, "gc", store.ChoreGC, schedule.GCEvery, func() error {
+		s.runChore(ctx, "gc", store.ChoreGC, gcEvery, func() error {
 			report, err := s.store.GC(ctx, schedule.Keep)
 			if err == nil {
 				s.opts.Log.Info("gc", "bytes_freed", report.BytesFreed, "bytes_held", report.BytesHeld, "versions_expired", report.VersionsExpired)

@@ -38,6 +38,8 @@ type Server struct {
 	mux     *http.ServeMux
 	metrics *metrics
 	files   map[string]route
+	// full asks for gc ahead of its time.
+	full chan struct{}
 }
 
 // route is a handler and who may use it.
@@ -59,7 +61,7 @@ func New(s *store.Store, opts Options) (*Server, error) {
 	}
 	opts.IdleTimeout, opts.MaxUpload = cmp.Or(opts.IdleTimeout, DefaultIdleTimeout), cmp.Or(opts.MaxUpload, DefaultMaxUpload)
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	srv := &Server{store: s, opts: opts, mux: http.NewServeMux(), metrics: newMetrics(s)}
+	srv := &Server{store: s, opts: opts, mux: http.NewServeMux(), metrics: newMetrics(s), full: make(chan struct{}, 1)}
 	tus, err := srv.newTus()
 	if err != nil {
 		return nil, err

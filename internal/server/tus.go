@@ -82,7 +82,7 @@ func (u tusUpload) GetInfo(context.Context) (tusd.FileInfo, error) {
 
 func (u tusUpload) WriteChunk(ctx context.Context, offset int64, content io.Reader) (int64, error) {
 	err := u.upload.Write(ctx, offset, content)
-	drainIfFull(err, content)
+	u.onFullDisk(err, content)
 	u.metrics.received.Add(float64(u.upload.Offset - offset))
 	return u.upload.Offset - offset, u.translate(err)
 }
