@@ -2,6 +2,7 @@
 package blobs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -27,6 +28,14 @@ type Store interface {
 	// String is the location, for messages.
 	String() string
 	Close()
+}
+
+// Bytes is content in memory, which Put can write without a copy.
+type Bytes []byte
+
+// ReadAt implements io.ReaderAt.
+func (b Bytes) ReadAt(p []byte, offset int64) (int, error) {
+	return bytes.NewReader(b).ReadAt(p, offset)
 }
 
 // Open returns the blobs at a directory or an s3:// URL. It creates nothing.

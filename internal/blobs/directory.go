@@ -30,18 +30,33 @@ func (d *directory) Put(_ context.Context, name string, data io.ReaderAt, size i
 	if err := d.makeFolder(path.Dir(name)); err != nil {
 		return err
 	}
-	return localfs.WriteFile(d.path(name), 0o600, true, func(w io.Writer) error {
-		content, inMemory := data.(interface {
-			io.Reader
-			Len() int
-		})
-		if inMemory {
-			_, err := io.Copy(w, content) // one write, and no copy
-			return err
-		}
-		_, err := io.Copy(w, io.NewSectionReader(data, 0, size))
+	dir, err := localfs.OpenBase(d.path(path.Dir(name)))
+	if err != nil {
 		return err
-	})
+	}
+	defer dir.Close()
+	temp, err := dir.NewTemp(0o600)
+	if err != nil {
+		return err
+	}
+	defer temp.Discard()
+	if inMemory, ok := data.(Bytes); ok {
+		err = temp.WriteThrough(inMemory[:size])
+	} else {
+		_, err = io.Copy(io.NewOffsetWriter(temp, 0), io.NewSectionReader(data, 0, size))
+	}
+	if err == nil {
+		err = temp.Sync()
+	}
+	if err == nil {
+		if err = temp.Publish(path.Base(name), false); errors.Is(err, fs.ErrExist) {
+			err = temp.Publish(path.Base(name), true)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return dir.Sync()
 }
 
 // makeFolder creates each folder once, so that a disk that is unmounted later

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/treehaul/treehaul/internal/blobs"
 	"github.com/treehaul/treehaul/internal/digest"
 )
 
@@ -67,7 +67,7 @@ func (s *Store) putPack(ctx context.Context, p *pack, stream int64) error {
 	var random [12]byte
 	_, _ = rand.Read(random[:]) // never fails
 	p.name = fmt.Sprintf("%s/%02x/%x-%x", packFolder, random[0], stream, random[1:])
-	return s.blobs.Put(ctx, p.name, bytes.NewReader(p.data), int64(len(p.data)))
+	return s.blobs.Put(ctx, p.name, blobs.Bytes(p.data), int64(len(p.data)))
 }
 
 var packName = regexp.MustCompile(`^packs/[0-9a-f]{2}/([0-9a-f]+)-[0-9a-f]{22}$`)
