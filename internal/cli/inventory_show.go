@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,28 +133,23 @@ func (i *inventoryCLI) printStatus(s *inventory.Status) {
 }
 
 type reportFlags struct {
-	byGrowth bool
-	since    time.Time
-	quota    int64
-	top      int
+	by    string
+	since time.Time
+	quota int64
+	top   int
 }
 
 func (i *inventoryCLI) report() *cobra.Command {
 	var f reportFlags
 	cmd := i.reader("report", "Rank the roots by size or growth", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
-		usage, err := inv.Report(ctx, f.byGrowth, f.since)
+		usage, err := inv.Report(ctx, f.by == "growth", f.since)
 		if err == nil {
 			i.printReport(usage, f)
 		}
 		return err
 	})
 	flags := cmd.Flags()
-	flags.Var(funcValue(func(by string) error {
-		if f.byGrowth = by == "growth"; !f.byGrowth && by != "size" {
-			return errors.New("want size or growth")
-		}
-		return nil
-	}), "by", "rank by `WHAT`: size (the default) or growth")
+	flags.Var(oneOf(&f.by, "size", "growth"), "by", "rank by `WHAT`: size (the default) or growth")
 	flags.Var(momentValue(&f.since), "since", "measure growth from `WHEN`: 36h, 7d or 2024-05-31 (default: the scan before the latest)")
 	flags.Var((*sizeValue)(&f.quota), "quota", "flag the roots that hold more than `SIZE`")
 	flags.Var((*countValue)(&f.top), "top", "show only the first `N` roots")
@@ -224,18 +219,10 @@ func scanRecord(s inventory.Scan) record {
 
 func (i *inventoryCLI) printHistory(path string, scans []inventory.Scan) {
 	rows := [][]string{{"STARTED", "TOOK", "SIZE", "FILES", "STATE"}}
-	var largest [][]string
-	found := false
 	for _, s := range scans {
 		size, files, state := "-", "-", string(s.State)
 		if s.State != inventory.Failed {
 			size, files = show.Bytes(s.Bytes), show.Number(s.Files)
-			for _, dir := range s.Largest {
-				if !found {
-					largest = append(largest, []string{show.Bytes(dir.Bytes), dir.Path})
-				}
-			}
-			found = true
 		}
 		if len(s.Errors) > 0 {
 			state += ": " + strings.TrimPrefix(s.Errors[0].Path+": ", show.UTF8(path)+": ") + s.Errors[0].Error
@@ -246,8 +233,14 @@ func (i *inventoryCLI) printHistory(path string, scans []inventory.Scan) {
 		rows = append(rows, []string{s.Started.Format(time.DateTime), show.Duration(s.Took), size, files, state})
 	}
 	i.printColumns(4, rows)
-	if len(largest) > 0 {
-		i.printf("\nLargest directories:\n")
-		i.printColumns(1, largest)
+	latest := slices.IndexFunc(scans, func(s inventory.Scan) bool { return s.State != inventory.Failed })
+	if latest < 0 || len(scans[latest].Largest) == 0 {
+		return
 	}
+	rows = nil
+	for _, dir := range scans[latest].Largest {
+		rows = append(rows, []string{show.Bytes(dir.Bytes), dir.Path})
+	}
+	i.printf("\nLargest directories:\n")
+	i.printColumns(1, rows)
 }

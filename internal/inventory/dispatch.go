@@ -49,7 +49,7 @@ func (w *worker) dispatch(ctx context.Context) (more bool, err error) {
 	if some, err := collect(ctx, w.db.Read, readID, "SELECT id"+unclaimed+" LIMIT 1", cutoff); len(some) == 0 {
 		return false, err
 	}
-	err = w.db.TransactBulk(ctx, func(tx database.BulkTx) error {
+	err = w.transact(ctx, func(tx database.BulkTx) error {
 		due, err := collect(ctx, tx, func(rows *sql.Rows, r *dueRoot) error {
 			return rows.Scan(&r.id, &r.expected, &r.urgent, &r.parent, &r.inS3)
 		}, "SELECT id, expected_us * 1000, requests > 0, kind = 'parent', substr(path, 1, 5) = 's3://'"+unclaimed+

@@ -150,7 +150,7 @@ func (b *batch) supervise(ctx context.Context, quick bool) {
 		if seen := b.seen.Load(); seen != last {
 			last, moved = seen, time.Now()
 		} else if time.Since(moved) > patience {
-			b.cancel(fmt.Errorf("%w: no progress for %s", errSilent, show.Duration(patience)))
+			b.cancel(fmt.Errorf("%w: no file was counted for %s (see --stall-timeout)", errSilent, show.Duration(patience)))
 		}
 	}
 }

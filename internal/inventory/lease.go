@@ -2,11 +2,12 @@ package inventory
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/treehaul/treehaul/internal/database"
 )
 
 // renewals is how often a lease is renewed in its length.
@@ -23,13 +24,27 @@ type lease struct {
 	strays map[int64]bool
 }
 
+// transact has PostgreSQL end the transaction of a worker that goes silent in
+// it, whose locks would keep its roots from the others for as long as TCP waits.
+func (w *worker) transact(ctx context.Context, fn func(database.BulkTx) error) error {
+	return w.db.TransactBulk(ctx, func(tx database.BulkTx) error {
+		if w.db.Postgres() {
+			limit := min(max(w.opts.Lease/2, 5*time.Second), time.Hour)
+			if _, err := tx.ExecContext(ctx, fmt.Sprint("SET LOCAL idle_in_transaction_session_timeout = ", limit.Milliseconds())); err != nil {
+				return err
+			}
+		}
+		return fn(tx)
+	})
+}
+
 func (w *worker) join(ctx context.Context) error {
 	if err := w.persist(ctx, w.upkeep); err != nil {
 		return err
 	}
 	// Children may have come and gone while nobody was working.
 	return w.persist(ctx, func(ctx context.Context) error {
-		_, err := w.db.Write.ExecContext(ctx, "UPDATE inventory_roots SET due_at = $1 WHERE due_at > $1 AND due_at <= $2 AND kind = 'parent'",
+		_, err := w.db.Write.ExecContext(ctx, "UPDATE inventory_roots SET due_at = $1 WHERE due_at > $1 AND due_at <= $2 AND job_id IS NULL AND kind = 'parent'",
 			w.Now().UnixMilli(), w.Now().Add(listEvery+time.Second).UnixMilli())
 		return err
 	})
@@ -37,7 +52,7 @@ func (w *worker) join(ctx context.Context) error {
 
 // leave ends the lease, so that no job stays in this worker's name.
 func (w *worker) leave() {
-	err := w.db.Transact(w.closing, func(tx *sql.Tx) error {
+	err := w.transact(w.closing, func(tx database.BulkTx) error {
 		if _, err := tx.ExecContext(w.closing, "DELETE FROM inventory_workers WHERE name = $1", w.name); err != nil {
 			return err
 		}
@@ -83,7 +98,7 @@ func (w *worker) upkeep(ctx context.Context) error {
 		l.quietUntil = time.Now().Add(w.opts.Lease)
 	}
 	l.renewed = time.Now()
-	return w.db.Transact(ctx, func(tx *sql.Tx) error {
+	return w.transact(ctx, func(tx database.BulkTx) error {
 		if time.Now().After(l.quietUntil) {
 			if _, err := tx.ExecContext(ctx, "DELETE FROM inventory_workers WHERE expires_at < $1", now.UnixMilli()); err != nil {
 				return err
@@ -106,7 +121,7 @@ const ownJobs = "kind = 'inventory_scan'"
 
 // reconcile stops the jobs that were taken from this worker, and gives up those
 // that it was given without knowing, as when the reply to a fetch was lost.
-func (w *worker) reconcile(ctx context.Context, tx *sql.Tx) error {
+func (w *worker) reconcile(ctx context.Context, tx database.BulkTx) error {
 	running := w.running()
 	ids, err := collect(ctx, tx, readID, "SELECT id FROM river_job WHERE state = 'running' AND "+w.holder()+" = $1", w.name)
 	if err != nil {
@@ -133,15 +148,14 @@ func (w *worker) reconcile(ctx context.Context, tx *sql.Tx) error {
 }
 
 // tidy deletes the jobs that are over or have no worker, and frees the roots that they held.
-func (w *worker) tidy(ctx context.Context, tx *sql.Tx) error {
+func (w *worker) tidy(ctx context.Context, tx database.BulkTx) error {
 	_, err := tx.ExecContext(ctx, "DELETE FROM river_job WHERE "+ownJobs+` AND state <> 'available'
 		AND (state <> 'running' OR `+w.holder()+" NOT IN (SELECT name FROM inventory_workers))")
 	if err != nil {
 		return err
 	}
-	// Only a root that is due can be held, and due_at has an index. The minute is for clocks that differ.
-	_, err = tx.ExecContext(ctx, `UPDATE inventory_roots SET job_id = NULL WHERE due_at <= $1 AND job_id IS NOT NULL
-		AND NOT EXISTS (SELECT 1 FROM river_job j WHERE j.id = inventory_roots.job_id)`, w.Now().Add(time.Minute).UnixMilli())
+	_, err = tx.ExecContext(ctx, `UPDATE inventory_roots SET job_id = NULL WHERE job_id IS NOT NULL
+		AND NOT EXISTS (SELECT 1 FROM river_job j WHERE j.id = inventory_roots.job_id)`)
 	if err != nil {
 		return err
 	}

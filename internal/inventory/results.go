@@ -99,7 +99,7 @@ func (w *worker) commit(ctx context.Context, job int64, outcomes []*outcome, res
 		released = append(released, []any{h.id, job, h.expected.Microseconds()})
 	}
 	among, list := w.among(ids)
-	err = w.db.TransactBulk(ctx, func(tx database.BulkTx) error {
+	err = w.transact(ctx, func(tx database.BulkTx) error {
 		held, err := collect(ctx, tx, readID, "SELECT id FROM inventory_roots WHERE "+among+" AND job_id = $2"+w.dialect("", " ORDER BY id FOR UPDATE"), list, job)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/treehaul/treehaul/internal/database"
@@ -142,14 +141,14 @@ func (inv *Inventory) Remove(ctx context.Context, paths []string, children bool)
 		if _, err := tx.ExecContext(ctx, "UPDATE inventory_roots SET job_id = NULL WHERE kind = 'parent' AND "+among, ids); err != nil {
 			return err
 		}
-		removed, err = inv.forget(ctx, tx.Tx, among, ids)
+		removed, err = inv.forget(ctx, tx, among, ids)
 		return err
 	})
 	return removed, err
 }
 
 // forget deletes the rows that meet condition, and then their scans, which no job can add to any more.
-func (inv *Inventory) forget(ctx context.Context, tx *sql.Tx, condition string, arg any) (roots int64, err error) {
+func (inv *Inventory) forget(ctx context.Context, tx database.BulkTx, condition string, arg any) (roots int64, err error) {
 	ids, err := collect(ctx, tx, func(rows *sql.Rows, id *int64) error {
 		var counts bool
 		err := rows.Scan(id, &counts)
@@ -182,7 +181,7 @@ func (inv *Inventory) Rescan(ctx context.Context, paths []string, acceptEmpty bo
 				job_id = (SELECT j.id FROM river_job j WHERE j.id = inventory_roots.job_id AND j.state = 'running')
 			WHERE gone_at IS NULL AND `+among+" RETURNING kind", ids, inv.Now().UnixMilli())
 		if err == nil && len(kinds) == 0 {
-			return fault.Refuse(errors.New("there is nothing to scan: the directory has gone from its parent"))
+			return fault.Refusef("there is nothing to scan: the directory has gone from its parent")
 		}
 		asked = 0
 		for _, kind := range kinds {

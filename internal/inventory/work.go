@@ -194,7 +194,7 @@ func (w *worker) run(ctx context.Context) error {
 	}()
 	poll := pollEvery
 	if w.opts.Once {
-		poll = 50 * time.Millisecond
+		poll = 100 * time.Millisecond
 	}
 	for ctx.Err() == nil {
 		if !more {

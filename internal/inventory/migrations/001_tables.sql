@@ -25,7 +25,7 @@ CREATE TABLE inventory_roots (
     snapshot    TEXT NOT NULL DEFAULT '',
     UNIQUE (path, path_hex, kind)
 );
-CREATE INDEX inventory_roots_due ON inventory_roots (due_at);
+CREATE INDEX inventory_roots_due ON inventory_roots (due_at) WHERE job_id IS NULL;
 CREATE INDEX inventory_roots_gone ON inventory_roots (gone_at) WHERE gone_at IS NOT NULL;
 
 CREATE TABLE inventory_scans (
