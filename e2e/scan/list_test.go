@@ -92,8 +92,11 @@ func TestListEndsWhenItsReaderDoes(t *testing.T) {
 		t.Error(r)
 	}
 	c.Wrapper = []string{"sh", "-c", `"$@" >/dev/full`, "sh"}
-	if r := c.Run("scan", "--list", "tree").Expect(1); strings.Count(r.Stderr, "no space left") != 1 {
+	if r := c.Run("scan", "--list", "--html", "page.html", "tree").Expect(1); strings.Count(r.Stderr, "no space left") != 1 {
 		t.Error(r)
+	}
+	if _, err := os.Stat(c.Path("page.html")); err == nil {
+		t.Error("a scan that was cut short left a page")
 	}
 }
 

@@ -126,6 +126,11 @@ func (f *scanFlags) resolve(cmd *cobra.Command, c *console) (err error) {
 // errNotWhole keeps the file that a partial scan would have replaced.
 var errNotWhole = errors.New("the scan is partial")
 
+// hasPage reports whether the scan came to its end with something to show.
+func hasPage(result *scan.Result, err error) bool {
+	return err == nil || errors.Is(err, fault.ErrIncomplete) && len(result.Tree) > 0
+}
+
 func (f *scanFlags) run(ctx context.Context, c *console, paths []string) (result scan.Result, scanErr error) {
 	opts := f.opts
 	if err := checkScanFiles(f.save, f.since, f.html); err != nil {
@@ -142,7 +147,7 @@ func (f *scanFlags) run(ctx context.Context, c *console, paths []string) (result
 	err := writeOutput(f.save, func(snapshot io.Writer) error {
 		err := writeOutput(f.html, func(page io.Writer) error {
 			opts.Snapshot, opts.HTML = snapshot, page
-			if result, scanErr = scan.Scan(ctx, paths, opts); scanErr != nil && !alreadyTold(scanErr) || result.Partial && len(result.Tree) == 0 {
+			if result, scanErr = scan.Scan(ctx, paths, opts); !hasPage(&result, scanErr) {
 				return errNotWhole
 			}
 			return nil
