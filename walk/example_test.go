@@ -49,17 +49,21 @@ func ExampleWalkDir() {
 	// Output: 3 <nil>
 }
 
-func ExampleWalk() {
+func ExampleFilter() {
 	root := sampleProject()
 	defer func() { _ = os.RemoveAll(root) }()
 
 	var bytes atomic.Int64
 	opts := walk.Options{Filter: walk.Filter{Include: []string{"*.go"}}}
-	err := walk.Walk(context.Background(), root, opts, func(e walk.Entry) error {
-		if e.Mode().IsRegular() {
-			bytes.Add(e.Size())
+	err := walk.WalkDir(context.Background(), root, opts, func(_ string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
 		}
-		return nil
+		info, err := d.Info()
+		if err == nil {
+			bytes.Add(info.Size())
+		}
+		return err
 	})
 	fmt.Println(bytes.Load(), err)
 	// Output: 25 <nil>
