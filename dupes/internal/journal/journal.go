@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -145,13 +146,21 @@ func Read(path string) ([]Record, error) {
 		return nil, err
 	}
 	defer file.Close()
-	in := json.NewDecoder(bufio.NewReader(file))
+	return parse(file)
+}
+
+func parse(text io.Reader) ([]Record, error) {
+	in := json.NewDecoder(bufio.NewReader(text))
 	var head header
-	if err := in.Decode(&head); err != nil || head.Format != format {
-		return nil, errors.New("it is not a journal of 'treehaul dupes --reclaim'")
+	err := in.Decode(&head)
+	if unreadable := (*fs.PathError)(nil); errors.As(err, &unreadable) {
+		return nil, err
 	}
-	if head.Version != version {
-		return nil, fmt.Errorf("it has version %d, and this treehaul reads version %d; use a newer one", head.Version, version)
+	if head.Format == format && head.Version > version { // whatever else its header holds
+		return nil, fmt.Errorf("it has version %d, and needs a newer treehaul", head.Version)
+	}
+	if err != nil || head.Format != format || head.Version != version {
+		return nil, errors.New("it is not a journal of 'treehaul dupes --reclaim'")
 	}
 	var records []Record
 	for {
@@ -179,6 +188,9 @@ func (r *Record) check() error {
 	}
 	if sum, err := hex.DecodeString(r.BLAKE3); r.Method != "reflink" && (err != nil || len(sum) != len(digest.Sum{})) {
 		return errors.New("it has no digest")
+	}
+	if r.Size <= 0 {
+		return errors.New("it has no size")
 	}
 	names := []Name{r.Keeper}
 	for _, c := range r.Copies {
