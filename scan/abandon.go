@@ -82,7 +82,7 @@ func (g *gate) guard(opts *Options) {
 		opts.OnEntry = func(e Entry) error { return g.pass(func() error { return own.OnEntry(e) }) }
 	}
 	if own.OnProgress != nil {
-		opts.OnProgress = func(files, bytes int64) { _ = g.pass(func() error { own.OnProgress(files, bytes); return nil }) }
+		opts.OnProgress = func(p Progress) { _ = g.pass(func() error { own.OnProgress(p); return nil }) }
 	}
 	if own.OnNote != nil {
 		opts.OnNote = func(text string) { _ = g.pass(func() error { own.OnNote(text); return nil }) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,13 +107,14 @@ func (r *run) matchRoots(roots []comparison) ([]comparison, error) {
 		covered, scanned[root.now.Name] = covered || inside, true
 	}
 	if !covered {
-		if len(roots) != 1 || len(names) != 1 || earlier[names[0]].Type != roots[0].now.Type {
-			return nil, r.refuseSnapshot(fmt.Errorf("the snapshot is of other paths: %.200s", strings.Join(names, ", ")))
+		if len(roots) != 1 || len(names) != 1 || earlier[names[0]].Type != roots[0].now.Type || holds(roots[0].now.Name, names[0]) {
+			return nil, r.refuseSnapshot(fmt.Errorf("the snapshot is of other paths; scan those: %.200s", strings.Join(names, ", ")))
 		}
 		r.notef("the snapshot is of %s; comparing %s with that", names[0], roots[0].now.Name)
 		roots[0].before = new(earlier[names[0]])
 		return roots, nil
 	}
+	r.noteNesting(earlier, scanned)
 	for _, name := range names {
 		if scanned[name] || bucket.IsURL(name) {
 			continue
@@ -122,6 +124,36 @@ func (r *run) matchRoots(roots []comparison) ([]comparison, error) {
 		}
 	}
 	return roots, nil
+}
+
+// noteNesting tells of a root inside another that only one of the scans has, as
+// the outer one then seems to have gained or lost it.
+func (r *run) noteNesting(earlier map[string]snapshot.Item, scanned map[string]bool) {
+	var both, one []string
+	for name := range earlier {
+		if scanned[name] {
+			both = append(both, name)
+		} else {
+			one = append(one, name)
+		}
+	}
+	for name := range scanned {
+		if _, known := earlier[name]; !known {
+			one = append(one, name)
+		}
+	}
+	slices.Sort(one)
+	for _, inner := range one {
+		if i := slices.IndexFunc(both, func(outer string) bool { return holds(outer, inner) }); i >= 0 {
+			r.notef("only one of the two scans counts %s apart, which shows as a change in %s", inner, both[i])
+		}
+	}
+}
+
+// holds reports whether inner lies below outer. Both are names of roots.
+func holds(outer, inner string) bool {
+	rest, ok := strings.CutPrefix(inner, strings.TrimRight(outer, "/"+string(filepath.Separator)))
+	return ok && len(rest) > 1 && os.IsPathSeparator(rest[0])
 }
 
 // findEarlier looks for path in the nearest of the roots that is, or is above, it.

@@ -81,7 +81,7 @@ func (r *run) check() error {
 
 func (r *run) scan(ctx context.Context) (Result, error) {
 	if r.opts.OnProgress != nil {
-		defer r.meter.Watch(func(s progress.State) { r.opts.OnProgress(s.Files, s.Bytes) })()
+		defer r.meter.Watch(func(s progress.State) { r.opts.OnProgress(Progress{s.Files, s.Bytes}) })()
 	}
 	if keep := r.earlier != nil || r.opts.HTML != nil; keep || r.opts.Snapshot != nil {
 		r.recorder = snapshot.NewRecorder(snapshot.Header{Time: r.started, Settings: r.settings()}, r.opts.Snapshot, keep)

@@ -67,9 +67,14 @@ type Options struct {
 	// OnEntry gets every entry, roots included, in no fixed order. An error ends the scan.
 	OnEntry func(Entry) error
 	// OnProgress is called a few times a second.
-	OnProgress func(files, bytes int64)
+	OnProgress func(Progress)
 	// OnNote gets remarks that are no errors.
 	OnNote func(string)
+}
+
+// Progress is what a scan has counted so far. Bytes is space on disk or, with Apparent, length.
+type Progress struct {
+	Files, Bytes int64
 }
 
 // Scan counts what is at paths: directories, files or "s3://BUCKET/PREFIX". A

@@ -54,7 +54,7 @@ func TestHungMountHoldsUpNoOtherScan(t *testing.T) {
 	var snapshot bytes.Buffer
 	go func() {
 		begin := sync.OnceFunc(func() { close(began) })
-		_, err := scanner.Scan(ctx, sick, scan.Options{Snapshot: &snapshot, OnProgress: func(_, _ int64) { begin() }})
+		_, err := scanner.Scan(ctx, sick, scan.Options{Snapshot: &snapshot, OnProgress: func(scan.Progress) { begin() }})
 		ended <- err
 	}()
 	<-began

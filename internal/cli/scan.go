@@ -112,7 +112,7 @@ func (f *scanFlags) resolve(cmd *cobra.Command, c *console) (err error) {
 	}
 	opts.OnNote = c.note
 	if c.display != nil {
-		opts.OnProgress = func(files, bytes int64) { c.progress(progress.State{Phase: "scanning", Files: files, Bytes: bytes}) }
+		opts.OnProgress = func(p scan.Progress) { c.progress(progress.State{Phase: "scanning", Files: p.Files, Bytes: p.Bytes}) }
 	}
 	if opts.OnEntry, err = f.list.printer(cmd, c); err != nil {
 		return err
@@ -131,12 +131,23 @@ func hasPage(result *scan.Result, err error) bool {
 	return err == nil || errors.Is(err, fault.ErrIncomplete) && len(result.Tree) > 0
 }
 
+// startsSeries reports whether this is the first run of a command that compares with the snapshot that it saves.
+func (f *scanFlags) startsSeries() bool {
+	if f.since == "" || f.save == "" || !samePath(f.since, f.save) {
+		return false
+	}
+	info, err := os.Stat(f.since)
+	return errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0
+}
+
 func (f *scanFlags) run(ctx context.Context, c *console, paths []string) (result scan.Result, scanErr error) {
 	opts := f.opts
 	if err := checkScanFiles(f.save, f.since, f.html); err != nil {
 		return result, err
 	}
-	if f.since != "" {
+	if f.startsSeries() {
+		c.note("there is no snapshot in " + f.since + " to compare with yet")
+	} else if f.since != "" {
 		file, err := os.Open(f.since)
 		if err != nil {
 			return result, fault.Refuse(err)

@@ -60,13 +60,19 @@ func listFormatNamed(name string) (listFormat, bool) {
 
 // printer returns the function that prints an entry, or nil without --list.
 func (f *listFlags) printer(cmd *cobra.Command, c *console) (func(scan.Entry) error, error) {
+	given := func(name string) bool { return typed(cmd.Flags(), name) }
 	if !f.on {
-		if slices.ContainsFunc([]string{"format", "null", "fields"}, cmd.Flags().Changed) {
+		if given("format") || given("null") || given("fields") {
 			return nil, fault.Refusef("--format, --null and --fields need --list")
 		}
 		return nil, nil
 	}
 	name := f.format
+	if given("format") || given("null") || given("json") { // which beats the variables of all three
+		if f.null, c.json = f.null && given("null"), c.json && given("json"); !given("format") {
+			name = ""
+		}
+	}
 	for implied, set := range map[string]bool{"nul": f.null, "jsonl": c.json} {
 		if set && cmp.Or(name, implied) != implied {
 			return nil, fault.Refusef("give only one of --format, --null and --json")

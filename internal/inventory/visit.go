@@ -46,7 +46,7 @@ func (b *batch) count(ctx context.Context, o *outcome, snapshot io.Writer) {
 	result, err := b.scanner.Scan(ctx, []string{o.path}, scan.Options{
 		Endpoint: b.opts.Endpoint, Filter: b.opts.Filter, OneFileSystem: b.opts.OneFileSystem,
 		Apparent: true, TopDirs: keptDirs, Snapshot: snapshot,
-		OnProgress: func(files, _ int64) { b.seen.Store(files) },
+		OnProgress: func(p scan.Progress) { b.seen.Store(p.Files) },
 	})
 	o.totals, o.errors = result.Totals, result.Errors
 	switch {
