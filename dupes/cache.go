@@ -33,7 +33,7 @@ func (s *search) openCaches(r *root) {
 // saveCaches forgets the facts that nothing asked for only after a search that left nothing out.
 func (s *search) saveCaches(finished bool) {
 	o := &s.opts
-	whole := finished && !s.covering && o.MinSize <= 1 && o.MaxSize == 0 && len(o.Filter.Include)+len(o.Filter.Exclude)+len(o.Ignore) == 0
+	whole := finished && !s.covering && o.MinSize <= 1 && o.MaxSize == nil && len(o.Filter.Include)+len(o.Filter.Exclude)+len(o.Ignore) == 0
 	for _, c := range s.caches {
 		c.own.Save(whole)
 	}

@@ -26,8 +26,9 @@ type Options struct {
 
 	// Filter leaves entries out by pattern.
 	Filter walk.Filter
-	// Ignore leaves out these paths, each taken from the working directory and
-	// from every searched one. One that is in neither is left out at any depth.
+	// Ignore leaves out these paths, each taken from the working directory, from
+	// every searched one and from the one that holds them all. One that is in
+	// neither of the first two is also left out at any depth.
 	Ignore []string
 	// NoDefaultIgnores also searches .git, .idea, .DS_Store, .gitignore and the
 	// insides of bundles such as .app.
@@ -35,9 +36,10 @@ type Options struct {
 	// OneFileSystem does not enter mount points.
 	OneFileSystem bool
 
-	// MinSize and MaxSize hide groups of another size; zero is no limit. They
-	// never change which directories are equal.
-	MinSize, MaxSize int64
+	// MinSize and MaxSize, where set, hide groups of another size. They never
+	// change which directories are equal.
+	MinSize int64
+	MaxSize *int64
 	// Empty reports empty files as a group.
 	Empty bool
 	// FilesOnly looks for no equal directories, and so lists every group of files.

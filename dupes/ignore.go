@@ -2,6 +2,7 @@ package dupes
 
 import (
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,16 @@ func isBundle(dirName string) bool {
 		return true
 	}
 	return false
+}
+
+// isManaged reports whether a program needs each file in the directory where it
+// is, and may write some in place.
+func isManaged(dirName string) bool {
+	switch strings.ToLower(filepath.Ext(dirName)) {
+	case ".git", ".hg", ".svn", ".photoslibrary", ".sparsebundle": // a bare repository is NAME.git
+		return true
+	}
+	return isBundle(dirName)
 }
 
 func ignoredByDefault(name string, isDir bool) bool {
@@ -38,10 +49,16 @@ type ignores struct {
 	defaults bool
 	dirs     map[localfs.ID]bool
 	entries  map[entryID]bool
+	holders  map[string]bool // the answers of covers, as the files of a glob share directories
+}
+
+func newIgnores() *ignores {
+	return &ignores{dirs: map[localfs.ID]bool{}, entries: map[entryID]bool{}, holders: map[string]bool{}}
 }
 
 func (s *search) compileIgnores(paths []string) (*ignores, error) {
-	ig := &ignores{defaults: !s.opts.NoDefaultIgnores && !s.covering, dirs: map[localfs.ID]bool{}, entries: map[entryID]bool{}}
+	ig, common := newIgnores(), commonPath(paths)
+	ig.defaults = !s.opts.NoDefaultIgnores && !s.covering
 	rules := filter.Rules(s.opts.Filter)
 	add := func(path string) bool {
 		path, _ = s.speller.respell(path) // on an error it is as given
@@ -53,6 +70,7 @@ func (s *search) compileIgnores(paths []string) (*ignores, error) {
 			for _, root := range paths {
 				found = add(localfs.Place{Base: root}.Path(path)) || found
 			}
+			add(filepath.Join(common, path))
 		}
 		switch {
 		case found:
@@ -85,10 +103,69 @@ func (ig *ignores) add(path string) bool {
 	return err == nil
 }
 
+// covers reports whether the directory at path is an ignored one, or lies in one.
+func (ig *ignores) covers(path string) bool {
+	covered, known := ig.holders[path]
+	if !known && len(ig.dirs) > 0 {
+		resolved, err := resolve(path)
+		covered = err == nil && (&region{ids: ig.dirs}).isAbove(resolved)
+		ig.holders[path] = covered
+	}
+	return covered
+}
+
 // skips leaves the patterns to the walker.
 func (ig *ignores) skips(dir localfs.ID, e *localfs.Entry) bool {
 	isDir := e.Mode.IsDir()
 	return ig.defaults && ignoredByDefault(e.Name, isDir) ||
 		isDir && ig.dirs[e.ID()] ||
 		len(ig.entries) > 0 && ig.entries[entryID{dir, e.Name}]
+}
+
+// commonPath is the deepest path that is or holds all of paths. It is the top
+// that a user has in mind who typed "top/*".
+func commonPath(paths []string) (common string) {
+	const separator = string(filepath.Separator)
+	for i, path := range paths {
+		if path, _ = filepath.Abs(path); i == 0 {
+			common = path
+		}
+		for !strings.HasPrefix(path+separator, common+separator) && filepath.Dir(common) != common {
+			common = filepath.Dir(common)
+		}
+	}
+	return common
+}
+
+// missedByPattern returns something that was listed although a pattern to exclude
+// spells its path, as "photos/originals" does in a search of photos.
+func (s *search) missedByPattern(paths []string) (path string, missed bool) {
+	if len(s.opts.Filter.Exclude) == 0 {
+		return "", false
+	}
+	meant, common := newIgnores(), commonPath(paths)
+	for _, pattern := range s.opts.Filter.Exclude {
+		if pattern == "" {
+			continue
+		}
+		for _, path := range []string{filepath.Clean(pattern), filepath.Join(common, pattern)} {
+			if info, err := localfs.LstatBase(path); err == nil && info.Mode&fs.ModeSymlink == 0 {
+				meant.add(path)
+			}
+		}
+	}
+	for _, dir := range s.folders {
+		if meant.dirs[dir.id] {
+			return dir.path(), true
+		}
+		if len(meant.entries) == 0 {
+			continue
+		}
+		for f := range dir.eachFile() {
+			if meant.entries[entryID{dir.id, f.name}] {
+				return f.path(), true
+			}
+		}
+	}
+	return "", false
 }

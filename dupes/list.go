@@ -22,6 +22,7 @@ func (s *search) list(ctx context.Context, paths, others []string) error {
 	if err != nil {
 		return err
 	}
+	s.workers = s.budget.Suit(localfs.StorageOf(all...)).Workers(budget.Disk)
 	ig, err := s.compileIgnores(all)
 	if err != nil {
 		return err
@@ -29,7 +30,7 @@ func (s *search) list(ctx context.Context, paths, others []string) error {
 	var tops, loose []*folder
 	var starts []walker.Root[*folder]
 	for rank, path := range all {
-		top, isDir, err := s.openRoot(path, ig)
+		top, isDir, err := s.openRoot(path, ig, s.covering && rank < len(paths))
 		if err != nil {
 			return err
 		} else if top == nil {
@@ -42,25 +43,38 @@ func (s *search) list(ctx context.Context, paths, others []string) error {
 			loose = append(loose, top)
 		}
 	}
+	if len(tops)+len(loose) == 0 {
+		s.note("every path is left out")
+	}
 	s.meter.Begin("listing", 0, 0)
-	err = walker.Walk(ctx, starts, walker.Options{Workers: s.workers, Filter: ig.filter, OneFileSystem: s.opts.OneFileSystem}, walker.Visitor[*folder]{
+	opts := walker.Options{Workers: s.budget.Workers(budget.Listing), Filter: ig.filter, OneFileSystem: s.opts.OneFileSystem}
+	err = walker.Walk(ctx, starts, opts, walker.Visitor[*folder]{
 		Batch: func(b *walker.Batch[*folder]) error { return s.addBatch(ctx, b, ig) },
 		Error: func(dir *walker.Dir[*folder], name string, err error) error {
 			return s.addUnreadable(ctx, dir.State, name, err)
 		},
 	})
-	if err == nil {
-		s.dropRepeats(tops, loose)
+	if err != nil {
+		return err
 	}
-	return err
+	s.dropRepeats(tops, loose)
+	if path, missed := s.missedByPattern(all); missed {
+		text := path + " is not left out, as a pattern is relative to each searched directory; name it with --ignore instead"
+		if s.reclaiming {
+			return fault.Refusef("%s", text)
+		}
+		s.note(text)
+	}
+	return nil
 }
 
 // openRoot returns the directory at path or, for a file, a folder with just
-// that file. It returns nil for a path that is left out.
-func (s *search) openRoot(path string, ig *ignores) (top *folder, isDir bool, err error) {
+// that file. It returns nil for a path that is left out, which one that is being
+// checked never is for lying in an ignored directory.
+func (s *search) openRoot(path string, ig *ignores, checked bool) (top *folder, isDir bool, err error) {
 	info, err := localfs.StatBase(path)
 	if err == nil && info.Mode.IsDir() {
-		if ig.dirs[info.ID()] && !s.covering {
+		if !checked && ig.covers(path) {
 			return nil, true, nil
 		}
 		top, err = s.newTop(path, &info)
@@ -70,7 +84,10 @@ func (s *search) openRoot(path string, ig *ignores) (top *folder, isDir bool, er
 		return nil, false, refusePath("open", path, err)
 	}
 	if !info.Mode.IsRegular() {
-		const why = "it is neither a regular file nor a directory"
+		why := "it is neither a regular file nor a directory"
+		if info.Mode&fs.ModeSymlink != 0 {
+			why = "it is a symlink that leads to no directory"
+		}
 		if s.covering {
 			return nil, false, refusePath("open", path, errors.New(why))
 		}
@@ -82,7 +99,7 @@ func (s *search) openRoot(path string, ig *ignores) (top *folder, isDir bool, er
 	if err != nil {
 		return nil, false, refusePath("open", place.Base, err)
 	}
-	if ig.entries[entryID{parent.ID(), name}] || ig.filter.Excludes(name, false) {
+	if ig.entries[entryID{parent.ID(), name}] || ig.filter.Excludes(name, false) || !checked && ig.covers(place.Base) {
 		return nil, false, nil
 	}
 	if top, err = s.newTop(place.Base, &parent); err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/walker"
 )
@@ -147,7 +148,7 @@ func (s *search) survey(ctx context.Context, paths []string, dirsOnly bool) (*re
 		}
 	}
 	var mu sync.Mutex
-	err = walker.Walk(ctx, starts, walker.Options{Workers: s.workers, TypesOnly: dirsOnly}, walker.Visitor[none]{
+	err = walker.Walk(ctx, starts, walker.Options{Workers: s.budget.Workers(budget.Listing), TypesOnly: dirsOnly}, walker.Visitor[none]{
 		Batch: func(b *walker.Batch[none]) error {
 			for i := range b.Entries {
 				e := &b.Entries[i]

@@ -123,9 +123,8 @@ func (r *reclaim) offLimits(f *file) string {
 	if r.opts.NoDefaultIgnores {
 		above = filepath.Base(above)
 	}
-	// Programs need each file in these where it is, and write some in place.
 	for name := range strings.SplitSeq(above+"/"+f.dir.place.Rel, "/") {
-		if isBundle(name) || name == ".git" || name == ".hg" || name == ".svn" {
+		if isManaged(name) {
 			return "it is part of " + name
 		}
 	}

@@ -1,6 +1,7 @@
 package dupes_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -44,8 +45,8 @@ func expectLines(t *testing.T, what any, got, want []string) {
 func TestGroupsMatchTheReference(t *testing.T) {
 	eachSeed(t, 12, func(t *testing.T, root string) {
 		cache := t.TempDir()
-		for _, opts := range []dupes.Options{{}, {FilesOnly: true}, {MinSize: 5000}, {MinSize: 2, MaxSize: 200_000}} {
-			want := newReference(t, root, opts.MinSize, opts.MaxSize)
+		for _, opts := range []dupes.Options{{}, {FilesOnly: true}, {MinSize: 5000}, {MinSize: 2, MaxSize: new(int64(200_000))}} {
+			want := newReference(t, root, opts.MinSize, *cmp.Or(opts.MaxSize, new(int64)))
 			var first dupes.Result
 			for i, workers := range []int{1, 2, 7, 32, 3, 3} {
 				if opts.Workers = workers; i >= 4 {

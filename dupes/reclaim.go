@@ -81,6 +81,7 @@ type Skip struct{ Path, Reason string }
 // content is lost wherever the process is killed. Errors are as for Find.
 func Reclaim(ctx context.Context, paths []string, method Method, opts ReclaimOptions) (Plan, error) {
 	r := &reclaim{search: newSearch(opts.Options), method: method, wish: opts}
+	r.reclaiming = true
 	err := r.run(ctx, paths)
 	r.plan.Errors, err = r.finish(err)
 	return r.plan, err

@@ -28,7 +28,7 @@ func (r *reclaim) writeJournal(ctx context.Context) error {
 	}
 	path, err := journal.Write(r.wish.JournalDir, len(r.families), func(i int) journal.Record { return r.record(r.families[i]) })
 	if err != nil {
-		return fault.Refusef("cannot write a journal in %s, so nothing was changed: %w", r.wish.JournalDir, fault.Cause(err))
+		return fault.Refusef("cannot write a journal in %s, so nothing was changed: %w; XDG_STATE_HOME names another place", r.wish.JournalDir, fault.Cause(err))
 	}
 	r.plan.Journal = path
 	r.note("the journal is " + path)

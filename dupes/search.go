@@ -24,11 +24,14 @@ type search struct {
 
 	// covering is set for Missing, where every entry counts.
 	covering bool
-	speller  speller
-	roots    []*root
-	folders  []*folder // parents before their children
-	devices  map[uint64]device
-	caches   []*caches
+	// reclaiming makes a doubt about what is left out a refusal.
+	reclaiming bool
+
+	speller speller
+	roots   []*root
+	folders []*folder // parents before their children
+	devices map[uint64]device
+	caches  []*caches
 
 	layouts   map[*file]localfs.Layout // of twins on volumes with reflinks
 	lastClass class
@@ -69,8 +72,8 @@ func (s *search) find(ctx context.Context, paths []string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if s.opts.MaxSize > 0 && s.opts.MinSize > s.opts.MaxSize {
-		return Result{}, fault.Refusef("the least size, %d, is above the greatest, %d", s.opts.MinSize, s.opts.MaxSize)
+	if s.opts.MaxSize != nil && s.opts.MinSize > *s.opts.MaxSize {
+		return Result{}, fault.Refusef("the least size, %d, is above the greatest, %d", s.opts.MinSize, *s.opts.MaxSize)
 	}
 	if err := s.list(ctx, paths, nil); err != nil {
 		return Result{}, err
@@ -101,7 +104,7 @@ func (s *search) find(ctx context.Context, paths []string) (Result, error) {
 
 // worthReading picks the files that can be in a group, or decide one of directories.
 func (s *search) worthReading() func(*file) bool {
-	if s.opts.FilesOnly || s.opts.MinSize <= 1 && s.opts.MaxSize == 0 {
+	if s.opts.FilesOnly || s.opts.MinSize <= 1 && s.opts.MaxSize == nil {
 		return func(f *file) bool { return s.shows(f.size) }
 	}
 	// Directories can only be equal if the sizes of their files are.
@@ -115,7 +118,7 @@ func (s *search) worthReading() func(*file) bool {
 }
 
 func (s *search) shows(size int64) bool {
-	return size >= s.opts.MinSize && (size > 0 || s.opts.Empty) && (s.opts.MaxSize == 0 || size <= s.opts.MaxSize)
+	return size >= s.opts.MinSize && (size > 0 || s.opts.Empty) && (s.opts.MaxSize == nil || size <= *s.opts.MaxSize)
 }
 
 func (s *search) newClass() class {

@@ -29,6 +29,9 @@ func (u *undo) run(ctx context.Context, path string) error {
 	if err != nil {
 		return refusePath("undo", path, err)
 	}
+	if len(records) > 0 {
+		u.workers = u.budget.Suit(localfs.StorageOf(string(records[0].Keeper.Root))).Workers(budget.Disk)
+	}
 	var files int64
 	for _, record := range records {
 		files += int64(len(record.Copies))

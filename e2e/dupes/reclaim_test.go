@@ -56,6 +56,37 @@ func TestProtectingOneFileOrNothing(t *testing.T) {
 	r.expectTree(tree{"b": "same", "c": "same"})
 }
 
+func TestAGlobDoesNotBringBackWhatIsIgnored(t *testing.T) {
+	files := tree{"p/a/f": "same", "p/keep/f": "same", "p/keep/sub/f": "same"}
+	r := newRig(t, files)
+	for _, paths := range [][]string{{"p/a", "p/keep"}, {"p/a/f", "p/keep/f", "p/keep/sub"}} {
+		for _, ignore := range []string{"p/keep", "keep"} {
+			r.reclaim(0, "delete", append(paths, "-i", ignore)...)
+			r.expectTree(files)
+		}
+	}
+	r.dupes(1, "p/a", "--in", "p/keep/sub", "p/keep/f", "-i", "p/keep")
+	r.dupes(1, "p/keep/sub", "--in", "p/keep/f", "-i", "p/keep")
+}
+
+func TestAPatternThatMissesThePathItSpellsStopsAReclaim(t *testing.T) {
+	files := tree{"p/a/f": "same", "p/keep/f": "same"}
+	r := newRig(t, files)
+	for _, args := range [][]string{
+		{"p", "--exclude", "p/keep"}, {"p", "--exclude", r.Path("p/keep") + "/"}, {"p", "--exclude", "p/keep/f"},
+		{"p/a", "p/keep", "--exclude", "keep"}, {"p/a/f", "p/keep/f", "--exclude", "keep/"},
+	} {
+		if got := r.reclaim(2, "delete", args...); !strings.Contains(got.Errors[0].Error, "--ignore") {
+			t.Errorf("%q: %+v", args, got.Errors)
+		}
+		if found := r.Run(append([]string{"dupes"}, args...)...).Expect(0); !strings.Contains(found.Stderr, "is not left out") {
+			t.Error(found)
+		}
+	}
+	r.reclaim(0, "delete", "p", "--exclude", "keep")
+	r.expectTree(files)
+}
+
 func TestLinkingEqualDirectoriesKeepsBothNames(t *testing.T) {
 	files := tree{"d1/foo": "same", "d2/bar": "same"}
 	r := newRig(t, files)
@@ -70,6 +101,7 @@ func TestNothingInsideABundleOrRepositoryIsRemoved(t *testing.T) {
 	r := newRig(t, tree{
 		"One.app/Contents/lib": "shared", "One.app/Contents/main": "one", "Two.app/Contents/lib": "shared", "Two.app/Contents/main": "two",
 		"lib": "shared", "p/.git/logs/HEAD": "log", "p/.git/logs/main": "log",
+		"bare.git/refs/heads/main": "commit", "bare.git/refs/heads/topic": "commit", "disk.sparsebundle/bands/0": "zeros", "disk.sparsebundle/bands/1": "zeros",
 	})
 	expectSame := r.remember(".")
 	for _, method := range []string{"delete", "hardlink"} {
@@ -93,6 +125,8 @@ func TestOtherModesAreNotHardLinked(t *testing.T) {
 
 func TestOnlyFilesOfTheChosenSizesAreTouched(t *testing.T) {
 	r := newRig(t, tree{"a/big": "0123456789", "a/small": "1", "a/empty": "", "b/big": "0123456789", "b/small": "1", "b/empty": ""})
+	r.reclaim(2, "delete", "a", "b", "--max-size", "0")
+	r.reclaim(0, "delete", "a", "b", "--min-size", "0", "--max-size", "0")
 	r.reclaim(0, "delete", "a", "b", "--min-size", "5", "--keep", "first")
 	r.expectTree(tree{"a/big": "0123456789", "a/small": "1", "a/empty": "", "b/small": "1", "b/empty": ""})
 	r.reclaim(0, "delete", "a", "b", "--min-size", "0", "--keep", "first")
@@ -119,6 +153,16 @@ func TestOneFailureDoesNotStopTheRest(t *testing.T) {
 	r.must(os.Chmod(r.Path("fixed"), 0o555))
 	r.expect(r.reclaim(1, "delete", ".", "--keep", "first").failed(), "fixed/b")
 	r.expectTree(tree{"a": "same", "fixed/b": "same"})
+}
+
+func TestErrorsOfTheSearchAreToldOnceAndBeforeAnyChange(t *testing.T) {
+	r := newRig(t, tree{"a": "same", "b": "same", "shut/c": "same"})
+	r.DropRoot()
+	r.must(os.Chmod(r.Path("shut"), 0))
+	got := r.Run("dupes", ".", "--reclaim", "delete", "--yes").Expect(1)
+	if !strings.HasPrefix(got.Stderr, "treehaul: read shut") || strings.Count(got.Stderr, "read shut") != 1 {
+		t.Error(got)
+	}
 }
 
 func TestNoChangeWithoutAJournal(t *testing.T) {

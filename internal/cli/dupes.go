@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/treehaul/treehaul/dupes"
+	"github.com/treehaul/treehaul/internal/bucket"
 	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/progress"
 )
@@ -18,6 +19,7 @@ type dupesFlags struct {
 	dupes.ReclaimOptions
 	format, method, undo string
 	cache, yes, dryRun   bool
+	maxSize              int64
 
 	in       []string
 	beforeIn int // arguments that came before the first --in
@@ -56,7 +58,7 @@ ignored. Nothing is changed without --reclaim, which asks first and can be undon
 	flags.BoolVar(&f.NoDefaultIgnores, "no-default-ignores", false, "also search .git, bundles and the like")
 	f.MinSize = 1
 	flags.Var((*sizeValue)(&f.MinSize), "min-size", "hide groups smaller than `SIZE`; 0 shows empty files")
-	flags.Var((*sizeValue)(&f.MaxSize), "max-size", "hide groups larger than `SIZE`")
+	flags.Var((*sizeValue)(&f.maxSize), "max-size", "hide groups larger than `SIZE`")
 	flags.BoolVar(&f.FilesOnly, "files-only", false, "list every group of files, and no directories")
 	flags.BoolVar(&f.All, "all", false, "list every file and directory with its digest")
 	flags.Var(oneOf(&f.Hash, "blake3", "sha256", "md5"), "hash", "show digests of this `KIND`: blake3, sha256 or md5")
@@ -77,8 +79,17 @@ ignored. Nothing is changed without --reclaim, which asks first and can be undon
 }
 
 func (c *console) dupes(cmd *cobra.Command, args []string, f *dupesFlags) error {
-	if err := checkDupesFlags(cmd.Flags(), c.json); err != nil {
+	if err := checkDupesFlags(cmd.Flags()); err != nil {
 		return err
+	}
+	for _, path := range slices.Concat(args, f.in) {
+		if bucket.IsURL(path) {
+			return fault.Refusef("dupes reads directories, not buckets; download %s with 'treehaul sync' first", path)
+		}
+	}
+	c.json = c.json && !typed(cmd.Flags(), "format")
+	if cmd.Flags().Changed("max-size") {
+		f.MaxSize = &f.maxSize
 	}
 	f.Empty, f.OnNote = f.MinSize == 0, c.note
 	if f.cache {
@@ -99,9 +110,9 @@ func (c *console) dupes(cmd *cobra.Command, args []string, f *dupesFlags) error 
 }
 
 // checkDupesFlags refuses a flag that would be ignored, since it may be one that was meant to guard.
-func checkDupesFlags(flags *pflag.FlagSet, json bool) error {
+func checkDupesFlags(flags *pflag.FlagSet) error {
 	clashes := [][2]string{
-		{"undo", "in reclaim all hash format keep protect ignore exclude exclude-from include min-size max-size"},
+		{"undo", "in reclaim all hash format keep protect ignore exclude exclude-from include min-size max-size one-file-system"},
 		{"in", "reclaim all hash format keep protect min-size max-size"},
 		{"reclaim", "all format"},
 	}
@@ -117,7 +128,13 @@ func checkDupesFlags(flags *pflag.FlagSet, json bool) error {
 			return fault.Refusef("--%s needs --reclaim", name)
 		}
 	}
-	if json && typed(flags, "format") {
+	// A variable that was set for another command must not turn a "no" into a "yes".
+	for _, name := range []string{"ignore", "exclude", "exclude-from", "include", "one-file-system"} {
+		if flag := flags.Lookup(name); flags.Changed("in") && flag.Changed && !typed(flags, name) && flag.Value.String() != "false" {
+			return fault.Refusef("%s would leave files unchecked; unset it, or give --%s on the command line", flag.Annotations[fromEnvironment][0], name)
+		}
+	}
+	if typed(flags, "json") && typed(flags, "format") {
 		return fault.Refusef("--format does not go with --json")
 	}
 	return nil

@@ -19,6 +19,7 @@ func (c *console) missing(ctx context.Context, args []string, f *dupesFlags) err
 	paths, others := args[:split], slices.Concat(f.in, args[split:])
 	coverage, err := dupes.Missing(ctx, paths, others, f.Options)
 	c.printErrors(coverage.Errors)
+	filtered := len(f.Filter.Include)+len(f.Filter.Exclude)+len(f.Ignore) > 0 || f.OneFileSystem
 	switch {
 	case c.json:
 		c.printObject(coverage.Errors, err, func(object *jsonObject) {
@@ -30,17 +31,30 @@ func (c *console) missing(ctx context.Context, args []string, f *dupesFlags) err
 		for _, path := range coverage.Missing {
 			c.printf("missing  %s\n", show.Text(path))
 		}
+		checked := listPaths(paths)
+		if filtered {
+			checked = "the selected part of " + checked
+		}
 		if !c.quiet {
-			c.printf("%s\n", show.Text(coverageSummary(&coverage, strings.Join(paths, ", "), strings.Join(others, ", "))))
+			c.printf("%s\n", show.Text(coverageSummary(&coverage, checked, listPaths(others))))
 		}
-		if len(f.Filter.Include)+len(f.Filter.Exclude)+len(f.Ignore) > 0 || f.OneFileSystem {
-			c.note("what the options leave out was not checked")
-		}
+	}
+	if filtered && ranThrough(err) {
+		c.note("what the options leave out was not checked")
 	}
 	if err == nil && len(coverage.Missing) > 0 {
 		return errReported
 	}
 	return err
+}
+
+// listPaths keeps a glob's paths to a line.
+func listPaths(paths []string) string {
+	const most = 3
+	if len(paths) > most+1 {
+		return fmt.Sprintf("%s and %s more", strings.Join(paths[:most], ", "), show.Number(int64(len(paths)-most)))
+	}
+	return strings.Join(paths, ", ")
 }
 
 func coverageSummary(coverage *dupes.Coverage, paths, others string) string {

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"encoding/csv"
-	"io"
-	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/treehaul/treehaul/dupes"
 	"github.com/treehaul/treehaul/internal/show"
@@ -121,15 +119,11 @@ func kindPlural(isDir bool) string {
 }
 
 func (c *console) dupesAsCSV(all bool) (printGroup func(dupes.Group), end func(*dupes.Result, error)) {
-	// With a buffer of its own, a run that is refused prints no header.
-	out := csv.NewWriter(struct{ io.Writer }{c.out})
-	_ = out.Write([]string{"id", "kind", "size", "path", "digest"})
+	// Not before the search is over, so that a run that is refused prints no header.
+	header := sync.OnceFunc(func() { c.put("id,kind,size,path,digest\n") })
 	row := func(id string, isDir bool, size int64, path, digest string) {
-		// A spreadsheet would take such a name for a formula; "./" keeps it a path.
-		if strings.ContainsAny(path[:1], "=+-@ ") {
-			path = "." + string(filepath.Separator) + path
-		}
-		_ = out.Write([]string{id, kindWord(isDir), strconv.FormatInt(size, 10), show.Text(path), digest})
+		header()
+		c.put(id, ",", kindWord(isDir), ",", strconv.FormatInt(size, 10), ",", string(appendCSVField(nil, show.Text(path))), ",", digest, "\n")
 	}
 	ids := map[string]string{}
 	printGroup = func(g dupes.Group) {
@@ -142,9 +136,9 @@ func (c *console) dupesAsCSV(all bool) (printGroup func(dupes.Group), end func(*
 		}
 	}
 	return printGroup, func(result *dupes.Result, _ error) {
+		header()
 		for _, e := range result.Entries {
 			row(ids[e.Path], e.IsDir, e.Size, e.Path, e.Digest)
 		}
-		out.Flush()
 	}
 }

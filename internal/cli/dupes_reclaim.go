@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -31,7 +33,7 @@ func journalDir() string {
 
 func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) error {
 	var refusal error
-	planShown, skipsShown := false, map[dupes.Skip]bool{}
+	planShown, skipsShown, errorsShown := false, map[dupes.Skip]bool{}, map[*fs.PathError]bool{}
 	if !f.dryRun {
 		if f.JournalDir = journalDir(); f.JournalDir == "" {
 			return fault.Refusef("there is no directory for the journal; set XDG_STATE_HOME")
@@ -40,6 +42,10 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 			planShown = true
 			for _, skip := range plan.Skipped {
 				skipsShown[skip] = true
+			}
+			c.printErrors(plan.Errors) // they may bear on the answer
+			for _, failure := range plan.Errors {
+				errorsShown[failure] = true
 			}
 			refusal = c.approve(ctx, &plan, f)
 			return refusal == nil
@@ -52,7 +58,7 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 	if refusal != nil && ranThrough(err) {
 		err = refusal
 	}
-	c.printErrors(plan.Errors)
+	c.printErrors(slices.DeleteFunc(slices.Clone(plan.Errors), func(failure *fs.PathError) bool { return errorsShown[failure] }))
 	var done, freed int64
 	for _, step := range plan.Steps {
 		if step.Done {
@@ -80,7 +86,11 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 			}
 		}
 		if !c.quiet {
-			c.printf("%s done, %s freed\n", show.Count(done, "file", "files"), show.Bytes(freed))
+			left := ""
+			if n := int64(len(plan.Steps)) - done; n > 0 {
+				left = "; " + show.Number(n) + " not done"
+			}
+			c.printf("%s done, %s freed%s\n", show.Count(done, "file", "files"), show.Bytes(freed), left)
 			if done > 0 && f.method != string(dupes.Reflink) {
 				c.printf("to undo: treehaul dupes --undo %s\n", show.Text(shellWord(plan.Journal)))
 			}
@@ -166,33 +176,4 @@ func writePlan(out io.Writer, plan *dupes.Plan, f *dupesFlags, quiet bool) {
 
 func skipLine(skip dupes.Skip) string {
 	return fmt.Sprintf("skip      %s: %s\n", show.Text(skip.Path), show.Text(skip.Reason))
-}
-
-func (c *console) undo(ctx context.Context, f *dupesFlags) error {
-	undone, err := dupes.Undo(ctx, f.undo, dupes.UndoOptions{Workers: f.Workers, Memory: f.Memory, OnProgress: f.OnProgress, DryRun: f.dryRun})
-	c.printErrors(undone.Errors)
-	if c.json {
-		c.printObject(undone.Errors, err, func(object *jsonObject) {
-			jsonList(object, "restored", undone.Restored, pathJSON)
-			object.field("unchanged", undone.Unchanged)
-		})
-		return err
-	}
-	word, summary := "restored", "%s restored, %s unchanged"
-	if f.dryRun {
-		word, summary = "restore", "dry run: %s to restore, %s unchanged"
-	}
-	if c.verbose || f.dryRun {
-		for _, path := range undone.Restored {
-			c.printf("%s  %s\n", word, show.Text(path))
-		}
-	}
-	if !c.quiet && (ranThrough(err) || len(undone.Restored) > 0) {
-		summary = fmt.Sprintf(summary, show.Number(int64(len(undone.Restored))), show.Number(undone.Unchanged))
-		if n := len(undone.Errors); n > 0 {
-			summary += ", " + show.Number(int64(n)) + " failed"
-		}
-		c.printf("%s\n", summary)
-	}
-	return err
 }
