@@ -222,3 +222,13 @@ func TestHostingProviderRecipe(t *testing.T) {
 	h.fails(1, []string{"ship", "build"}, "open motd.txt: no such file", "was put back")
 	h.expectReply("two")
 }
+
+func TestIgnoreFileWidensNoInclude(t *testing.T) {
+	r := newRig(t)
+	bucket := r.newBucket()
+	r.write("build", testkit.Tree{"a.pak": "x", "keep.log": "x", ".treehaulignore": "*.log\n!keep.log\n"})
+	shipped := r.ship(0, "--bucket", bucket.URL("paks"), "--image", "oci:out", "--include", "*.pak")
+	equal(t, "files synced", shipped.Bucket.Created, 1)
+	r.Run("sync", "build", bucket.URL("all")).Expect(0)
+	equal(t, "digest from a bucket", r.image(bucket.URL("all"), "oci:out", "--include", "*.pak").Digest, shipped.Image.Digest)
+}

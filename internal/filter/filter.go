@@ -49,8 +49,13 @@ func (r Rules) WithIgnoreFile(root string) (Rules, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return r, nil
 	}
+	return r.WithIgnoreLines(lines), err
+}
+
+// WithIgnoreLines is WithIgnoreFile for a file that has been read.
+func (r Rules) WithIgnoreLines(lines []string) Rules {
 	r.Exclude = slices.Concat(lines, []string{endOfIgnoreFile}, r.Exclude)
-	return r, err
+	return r
 }
 
 // Literal is the pattern that matches just the path rel.
@@ -73,10 +78,13 @@ func (r Rules) Compile() (*Filter, error) {
 
 func parseAll(lines []string) ([]pattern, error) {
 	var patterns []pattern
-	end := slices.Index(lines, endOfIgnoreFile)
-	for i, line := range lines {
+	for _, line := range lines {
+		if line == endOfIgnoreFile { // ship's rules reach sync with one such line already
+			for i := range patterns {
+				patterns[i].yields = true
+			}
+		}
 		p, ok, err := parse(line)
-		p.yields = i < end
 		if err != nil {
 			return nil, fault.Refuse(err)
 		}

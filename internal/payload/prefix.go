@@ -60,7 +60,7 @@ func (t *Tree) listPrefix(ctx context.Context, url string) error {
 		if err != nil {
 			return refusePath(p.Location.URL(filter.IgnoreFile), err)
 		}
-		rules.Exclude = append(strings.Split(text, "\n"), rules.Exclude...)
+		rules = rules.WithIgnoreLines(strings.Split(text, "\n"))
 	}
 	selected, err := t.compile(rules)
 	if err != nil {
