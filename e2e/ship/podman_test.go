@@ -128,6 +128,7 @@ func TestDeployReplacesAndRollsBack(t *testing.T) {
 	h := newHost(newRig(t))
 	one := h.push("one")
 	h.fails(2, h.deployArgs("--rollback"), "no previous version")
+	h.fails(2, h.deployArgs("--rollback", "--dry-run"), "no previous version")
 	equal(t, "a dry run", h.deploy(0, h.deployArgs(one, "--dry-run")).Status, "planned")
 	h.expectContainers("")
 	equal(t, "by tag", h.deploy(0, h.deployArgs(h.ref("game:latest"))), deployReport{"deployed", "podman:game", one, "", ""})
@@ -144,6 +145,7 @@ func TestDeployReplacesAndRollsBack(t *testing.T) {
 	mentions(t, crash.Logs, "open motd.txt: no such file")
 	h.expectReply("two")
 
+	equal(t, "a rollback's dry run", h.deploy(0, h.deployArgs("--rollback", "--dry-run")).Reference, one)
 	equal(t, "on request", h.deploy(0, h.deployArgs("--rollback")), deployReport{"deployed", "podman:game", one, two, ""})
 	h.expectReply("one")
 	h.fails(1, h.deployArgs("--rollback", "--health", "tcp://"+testkit.UnusedAddr(t), "--timeout", "300ms"), "not ready after 300ms", "connection refused", "was put back")
@@ -169,11 +171,16 @@ func TestContainerSettingsAndOwnership(t *testing.T) {
 	h.expectReply("from the image")
 
 	h.ask("rm", "--force", "game")
-	h.ask("create", "--name", "game", "--network", "none", image)
+	h.ask("create", "--rm", "--name", "game", "--network", "none", image)
+	h.fails(2, append(settings, "--force"), "started with --rm")
+	h.ask("rename", "game", "game.treehaul-standby")
+	h.ask("create", "--name", "game", "--network", "none", "--volume", "/saves", image)
+	h.fails(2, append(settings, "--force"), "remove one of the two")
+	h.ask("rm", "game.treehaul-standby")
 	theirs := h.startedAt()
 	h.fails(2, settings, "did not create", "--force")
 	equal(t, "their container", h.startedAt(), theirs)
-	h.deploy(0, append(settings, "--force"))
+	mentions(t, h.Run(append(settings, "--force")...).Expect(0).Stderr, "lacks the volume at /saves")
 	h.expectReply("from a volume")
 }
 

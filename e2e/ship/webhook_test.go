@@ -98,4 +98,7 @@ func TestWebhook(t *testing.T) {
 		_, bodies = hook.heard()
 		mentions(t, bodies[1], `"event":"rollback"`, image.Digest)
 	}
+
+	hook = newReceiver(t, `200 {"status":"ERROR"}`, `200 {"status":"pending"}`, `200 {"status":"failed","message":"no old image"}`)
+	mentions(t, run(1, hook, image.Reference), "could NOT be put back: no old image")
 }

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
@@ -53,8 +54,7 @@ type provider struct {
 	jobs sync.Map // by idempotency key
 
 	deploying sync.Mutex
-	last      answer // of the last deployment that changed anything
-	failed    string // the reference of the last one, if it failed
+	last      answer // to the last deployment
 }
 
 func main() {
@@ -118,10 +118,10 @@ func (p *provider) carryOut(m message) answer {
 	switch {
 	case m.Event == "deploy":
 		return p.deploy(m.Reference)
-	case m.Reference == "" || m.Reference == p.last.Reference:
+	case m.Reference == "" || m.Reference == p.last.Reference && p.last.Status == "deployed":
 		return p.deploy("--rollback")
-	case m.Reference == p.failed:
-		return answer{Status: "unchanged"} // treehaul deploy has put the previous version back already
+	case m.Reference == p.last.Reference:
+		return answer{Status: "unchanged"} // it changed nothing, or treehaul deploy has undone it already
 	}
 	return answer{Status: "superseded"}
 }
@@ -133,13 +133,12 @@ func (p *provider) deploy(what string) answer {
 	}
 	out, err := exec.Command("treehaul", append([]string{"deploy", "--json", what}, p.deployArgs...)...).Output()
 	if json.Unmarshal(out, &result) != nil || err != nil {
-		p.failed, result.Status, result.Message = what, "failed", "the provider could not start it"
+		result.Reference, result.Status, result.Message = cmp.Or(result.Reference, what), "failed", "the provider could not start it"
 		if len(result.Errors) > 0 {
 			result.Message = result.Errors[0].Error
 		}
-	} else if result.Status == "deployed" {
-		p.last = result.answer
 	}
+	p.last = result.answer
 	log.Printf("%s: %s %s", what, result.Status, result.Message)
 	return result.answer
 }

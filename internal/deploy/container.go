@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -48,7 +49,12 @@ func (t *containerTarget) String() string { return t.kind + ":" + t.name }
 func (t *containerTarget) close()         { t.http.CloseIdleConnections() }
 
 func (t *containerTarget) check(ctx context.Context, _ string) error {
-	_, _, err := t.survey(ctx)
+	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+	defer cancel()
+	current, _, err := t.survey(ctx)
+	if current != nil && current.HostConfig.AutoRemove {
+		return fault.Refusef("the container %s was started with --rm, so stopping it deletes it and it could not be put back; stop it yourself first", t.name)
+	}
 	return err
 }
 
@@ -57,11 +63,25 @@ func (t *containerTarget) survey(ctx context.Context) (current, standby *contain
 	if current, err = t.inspect(ctx, t.name); err != nil {
 		return nil, nil, err
 	}
-	if current != nil && current.Config.Labels[nameLabel] != t.name && !t.opts.Force {
-		return nil, nil, fault.Refusef("treehaul did not create the container %s; add --force to replace it, with all its ports, variables and volumes given again", t.name)
+	if standby, err = t.inspect(ctx, t.name+standbySuffix); err != nil {
+		return nil, nil, err
 	}
-	standby, err = t.inspect(ctx, t.name+standbySuffix)
-	return current, standby, err
+	for _, c := range []*container{current, standby} {
+		if c == nil || c.Config.Labels[nameLabel] != t.name {
+			continue
+		}
+		if version := c.Config.Labels[versionLabel]; version != strconv.Itoa(recordVersion) {
+			return nil, nil, refuseNewer(t, version)
+		}
+	}
+	switch {
+	case current == nil || current.Config.Labels[nameLabel] == t.name:
+	case !t.opts.Force:
+		return nil, nil, fault.Refusef("treehaul did not create the container %s; add --force to replace it, with all its ports, variables and volumes given again", t.name)
+	case standby != nil: // taking over would delete it as unproven
+		return nil, nil, fault.Refusef("treehaul did not create the container %s, and an unfinished deployment left %s; remove one of the two", t.name, t.name+standbySuffix)
+	}
+	return current, standby, nil
 }
 
 // takeOver drops an unproven container, and returns a swap away from the last good one.
@@ -125,6 +145,24 @@ func (t *containerTarget) start(ctx context.Context, image name.Digest) (change,
 	})
 }
 
+// lastGood is the container that a rollback goes to.
+func (t *containerTarget) lastGood(ctx context.Context) (*container, error) {
+	for _, suffix := range []string{standbySuffix, previousSuffix} {
+		if c, err := t.inspect(ctx, t.name+suffix); c != nil || err != nil {
+			return c, err
+		}
+	}
+	return nil, fault.Refusef("%s has no previous version", t)
+}
+
+func (t *containerTarget) previous(ctx context.Context) (string, error) {
+	c, err := t.lastGood(ctx)
+	if err != nil {
+		return "", err
+	}
+	return c.image(), nil
+}
+
 func (t *containerTarget) startPrevious(ctx context.Context) (change, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout+2*t.opts.StopTimeout)
 	defer cancel()
@@ -136,12 +174,9 @@ func (t *containerTarget) startPrevious(ctx context.Context) (change, error) {
 		s.image = s.old.image()
 		return s.resume(ctx)
 	}
-	previous, err := t.inspect(ctx, t.name+previousSuffix)
+	previous, err := t.lastGood(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if previous == nil {
-		return nil, fault.Refusef("%s has no previous version", t)
 	}
 	s.image, s.borrowed = previous.image(), true
 	return s, s.replace(ctx, func() error {

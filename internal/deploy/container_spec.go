@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,9 +18,10 @@ import (
 
 // The labels of a container that treehaul created.
 const (
-	nameLabel  = "treehaul.container"
-	imageLabel = "treehaul.image"
-	specLabel  = "treehaul.settings"
+	versionLabel = "treehaul.version"
+	nameLabel    = "treehaul.container"
+	imageLabel   = "treehaul.image"
+	specLabel    = "treehaul.settings"
 )
 
 // containerSpec is the body of the call that creates a container.
@@ -117,7 +119,7 @@ func (spec *containerSpec) publish(text string) error {
 func (spec containerSpec) labelled(name, image string) containerSpec {
 	spec.Image = image
 	text, _ := json.Marshal(spec) // it holds nothing that JSON cannot
-	spec.Labels = map[string]string{nameLabel: name, imageLabel: image, specLabel: digest.Name(string(text))}
+	spec.Labels = map[string]string{versionLabel: strconv.Itoa(recordVersion), nameLabel: name, imageLabel: image, specLabel: digest.Name(string(text))}
 	return spec
 }
 
@@ -126,11 +128,12 @@ func (spec containerSpec) drops(old *container) (dropped []string) {
 	mountPoint := func(bind string) string {
 		_, rest, _ := strings.Cut(bind[len(filepath.VolumeName(bind)):], ":")
 		point, _, _ := strings.Cut(rest, ":")
-		return point
+		return path.Clean(point)
 	}
-	for _, bind := range old.HostConfig.Binds {
-		if !slices.ContainsFunc(spec.HostConfig.Binds, func(kept string) bool { return mountPoint(kept) == mountPoint(bind) }) {
-			dropped = append(dropped, "the volume at "+mountPoint(bind))
+	// Mounts has the nameless volumes too, which an image asks for and each container gets anew.
+	for _, mount := range old.Mounts {
+		if at := path.Clean(mount.Destination); !slices.ContainsFunc(spec.HostConfig.Binds, func(kept string) bool { return mountPoint(kept) == at }) {
+			dropped = append(dropped, "the volume at "+at)
 		}
 	}
 	for _, port := range slices.Sorted(maps.Keys(old.HostConfig.PortBindings)) {

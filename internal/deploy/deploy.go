@@ -23,6 +23,9 @@ const (
 	DefaultStopTimeout = 10 * time.Second
 )
 
+// recordVersion is that of what a deployment leaves on its target for --rollback.
+const recordVersion = 1
+
 // tidyTimeout bounds the steps that go on after an interrupt.
 const tidyTimeout = time.Minute
 
@@ -77,6 +80,8 @@ type target interface {
 	fmt.Stringer
 	// check finds what would refuse a deployment, and changes nothing.
 	check(ctx context.Context, repository string) error
+	// previous is the image that startPrevious would go to. It changes nothing.
+	previous(ctx context.Context) (string, error)
 	// start and startPrevious begin a change. With an error, they return it if there is anything to undo.
 	start(ctx context.Context, image name.Digest) (change, error)
 	startPrevious(ctx context.Context) (change, error)
@@ -98,6 +103,10 @@ var (
 	errSuperseded = errors.New("someone else has deployed since")
 	errNoUndo     = errors.New("there was nothing to put back")
 )
+
+func refuseNewer(t fmt.Stringer, version string) error {
+	return fault.Refusef("%s has a deployment record of version %s, and this treehaul knows version %d; upgrade treehaul", t, version, recordVersion)
+}
 
 // Deployer deploys to one target.
 type Deployer struct {
@@ -186,7 +195,13 @@ func (d *Deployer) Deploy(ctx context.Context, ref string) (Result, error) {
 
 // Rollback runs the version before the current one.
 func (d *Deployer) Rollback(ctx context.Context) (Result, error) {
-	return d.run(ctx, Result{Status: Failed, Target: d.Target()}, "", func() (change, error) { return d.target.startPrevious(ctx) })
+	result, err := d.run(ctx, Result{Status: Failed, Target: d.Target()}, "", func() (change, error) { return d.target.startPrevious(ctx) })
+	if result.Status == Planned {
+		if result.Reference, err = d.target.previous(ctx); err != nil {
+			result.Status = Failed
+		}
+	}
+	return result, err
 }
 
 func (d *Deployer) run(ctx context.Context, result Result, repository string, start func() (change, error)) (Result, error) {

@@ -59,7 +59,7 @@ func (e *engine) call(ctx context.Context, method, path string, header http.Head
 	}
 	reply, err := e.http.RoundTrip(request)
 	if err != nil {
-		hint := ""
+		hint := "; check that it runs and that you may use it, or name its address with --engine"
 		if e.kind == "podman" {
 			hint = "; start its service with 'systemctl --user start podman.socket', or name its socket with --engine"
 		}
@@ -96,8 +96,9 @@ type container struct {
 		Labels      map[string]string
 		Healthcheck struct{ Test []string }
 	}
+	Mounts     []struct{ Destination string }
 	HostConfig struct {
-		Binds        []string
+		AutoRemove   bool
 		PortBindings map[string][]portBinding
 	}
 }

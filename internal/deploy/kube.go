@@ -17,17 +17,6 @@ import (
 	"github.com/treehaul/treehaul/internal/fault"
 )
 
-// historyAnnotation is on the object, not its template, so it restarts nothing.
-const historyAnnotation = "treehaul/previous"
-
-// history is the last change, for --rollback on any machine.
-type history struct {
-	Version   int    `json:"version"`
-	Container string `json:"container"`
-	From      string `json:"from"`
-	To        string `json:"to"`
-}
-
 // kubeTarget is a Deployment or an Agones Fleet, reached through the user's kubectl.
 type kubeTarget struct {
 	opts    Options
@@ -91,6 +80,9 @@ func (t *kubeTarget) check(ctx context.Context, repository string) error {
 	if err != nil {
 		return err
 	}
+	if _, err := t.lastChange(object); err != nil {
+		return err
+	}
 	if object.Spec.Paused {
 		return fault.Refusef("%s is paused, so no new image would run; resume it with 'kubectl rollout resume'", t)
 	}
@@ -139,25 +131,21 @@ func repositoryOf(image string) string {
 func (t *kubeTarget) start(ctx context.Context, image name.Digest) (change, error) {
 	return t.begin(ctx, func(object *kubeObject) (history, error) {
 		c, err := t.choose(object, image.String())
-		return history{1, c.Name, c.Image, image.String()}, err
+		return history{recordVersion, c.Name, c.Image, image.String()}, err
 	})
 }
 
 func (t *kubeTarget) startPrevious(ctx context.Context) (change, error) {
-	return t.begin(ctx, func(object *kubeObject) (history, error) {
-		var last history
-		if json.Unmarshal([]byte(object.Metadata.Annotations[historyAnnotation]), &last) != nil {
-			return last, fault.Refusef("%s has no previous version that treehaul knows of", t)
-		}
-		if last.Version != 1 {
-			return last, fault.Refusef("a newer treehaul deployed to %s; upgrade this one", t)
-		}
-		now := object.imageOf(last.Container)
-		if now == "" || now != last.To && !t.opts.Force {
-			return last, fault.Refusef("%s: %w; add --force to go back to %s all the same", t, errSuperseded, last.From)
-		}
-		return history{1, last.Container, now, last.From}, nil
-	})
+	return t.begin(ctx, t.stepBack)
+}
+
+func (t *kubeTarget) previous(ctx context.Context) (string, error) {
+	object, err := t.get(ctx, t.resource())
+	if err != nil {
+		return "", err
+	}
+	step, err := t.stepBack(object)
+	return step.To, err
 }
 
 func (t *kubeTarget) begin(ctx context.Context, plan func(*kubeObject) (history, error)) (change, error) {

@@ -105,6 +105,9 @@ func (w *webhook) start(_ context.Context, image name.Digest) (change, error) {
 	return &call{webhook: w, message: message{1, "deploy", image.String(), repository, digest, w.opts.Bucket}, key: rand.Text()}, nil
 }
 
+// previous is known only to the provider.
+func (w *webhook) previous(context.Context) (string, error) { return "", nil }
+
 func (w *webhook) startPrevious(context.Context) (change, error) {
 	return &call{webhook: w, message: message{Version: 1, Event: "rollback"}, key: rand.Text()}, nil
 }
@@ -155,6 +158,7 @@ func (c *call) post(ctx context.Context, body []byte) error {
 	err = errors.New(strings.TrimSuffix("it answered "+reply.Status+": "+said.Message, ": "))
 	switch {
 	case status/100 == 2:
+		said.Status = strings.ToLower(said.Status)
 		c.answer = said
 		return nil
 	case status/100 == 3:
@@ -163,10 +167,7 @@ func (c *call) post(ctx context.Context, body []byte) error {
 		return rejectedError{err}
 	}
 	if seconds, _ := strconv.Atoi(reply.Header.Get("Retry-After")); seconds > 0 {
-		select {
-		case <-time.After(time.Duration(min(seconds, 60)) * time.Second):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, time.Duration(min(seconds, 60))*time.Second)
 	}
 	return err
 }
@@ -189,7 +190,7 @@ func (c *call) poll(ctx context.Context) (readiness, error) {
 	switch c.answer.Status {
 	case "pending":
 		return readiness{waiting: cmp.Or(c.answer.Message, "the provider is still at work")}, nil
-	case "failed":
+	case "failed", "error", "reverted":
 		return readiness{}, errors.New(cmp.Or(c.answer.Message, "the provider says that it failed"))
 	case "superseded":
 		return readiness{}, errSuperseded
@@ -207,14 +208,13 @@ func (c *call) undo(ctx context.Context) error {
 	}
 	back := &call{webhook: c.webhook, message: c.message, key: rand.Text()}
 	back.Event = "rollback"
-	if err := back.deliver(ctx); err != nil {
-		return err
+	for {
+		state, err := back.poll(ctx)
+		if state.waiting == "" {
+			return err
+		}
+		if !retry.Sleep(ctx, time.Second/2) {
+			return errors.New("it was asked for, and is still pending: " + state.waiting)
+		}
 	}
-	switch back.answer.Status {
-	case "failed":
-		return errors.New(cmp.Or(back.answer.Message, "the provider says that it failed"))
-	case "superseded":
-		return errSuperseded
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"github.com/treehaul/treehaul/internal/retry"
 	"github.com/treehaul/treehaul/internal/show"
 )
 
@@ -122,7 +123,7 @@ func (b *batch) flush(expected time.Duration, rest ...handover) error {
 
 // supervise runs until ctx ends, which it may bring about.
 func (b *batch) supervise(ctx context.Context, quick bool) {
-	if !sleep(ctx, slice) {
+	if !retry.Sleep(ctx, slice) {
 		return
 	}
 	// Whatever made this batch slow may be true of the rest, so they go on in smaller ones.
@@ -132,7 +133,7 @@ func (b *batch) supervise(ctx context.Context, quick bool) {
 	b.mu.Lock()
 	began := b.current
 	b.mu.Unlock()
-	if !sleep(ctx, slice-time.Since(began)) {
+	if !retry.Sleep(ctx, slice-time.Since(began)) {
 		return
 	}
 	if quick {
@@ -146,7 +147,7 @@ func (b *batch) supervise(ctx context.Context, quick bool) {
 		}
 	}
 	patience := b.patience()
-	for last, moved := int64(0), began; sleep(ctx, min(patience/4, time.Second)); {
+	for last, moved := int64(0), began; retry.Sleep(ctx, min(patience/4, time.Second)); {
 		if seen := b.seen.Load(); seen != last {
 			last, moved = seen, time.Now()
 		} else if time.Since(moved) > patience {
@@ -163,16 +164,4 @@ func (w *worker) patience() time.Duration {
 	}
 	const entriesPerRead = 2000
 	return w.opts.Stall + time.Duration(entriesPerRead*2*w.slots)*time.Second/time.Duration(w.opts.MaxOps)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

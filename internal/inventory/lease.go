@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treehaul/treehaul/internal/database"
+	"github.com/treehaul/treehaul/internal/retry"
 )
 
 // renewals is how often a lease is renewed in its length.
@@ -64,7 +65,7 @@ func (w *worker) leave() {
 }
 
 func (w *worker) keepLease(ctx context.Context) {
-	for sleep(ctx, w.opts.Lease/renewals) {
+	for retry.Sleep(ctx, w.opts.Lease/renewals) {
 		attempt, cancel := context.WithTimeout(ctx, w.opts.Lease)
 		if err := w.upkeep(attempt); err != nil && ctx.Err() == nil {
 			w.noteOutage(err)

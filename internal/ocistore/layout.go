@@ -21,6 +21,7 @@ import (
 
 	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/localfs"
+	"github.com/treehaul/treehaul/internal/retry"
 )
 
 const (
@@ -207,11 +208,9 @@ func (s *layoutStore) lock(ctx context.Context) (unlock func(), err error) {
 		return nil, err
 	}
 	for !marker.TryLock() {
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 10*time.Millisecond) {
 			marker.Discard()
 			return nil, context.Cause(ctx)
-		case <-time.After(10 * time.Millisecond):
 		}
 	}
 	return marker.Discard, nil
