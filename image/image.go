@@ -61,6 +61,9 @@ type Options struct {
 	Previous string
 	// Insecure allows plain HTTP beyond loopback, and any certificate.
 	Insecure bool
+	// CredentialHelper, if set, is the NAME of a program docker-credential-NAME
+	// on PATH, which is asked before Docker's configuration.
+	CredentialHelper string
 	// S3Endpoint is the server of an s3:// source, beside the standard AWS variables.
 	S3Endpoint string
 
@@ -133,8 +136,8 @@ func Build(ctx context.Context, src, ref string, opts Options) (Result, error) {
 		opts.OnNote = func(string) {}
 	}
 	how := imagebuild.Options{
-		Spec: imagebuild.Spec(opts.Config), Previous: opts.Previous, Insecure: opts.Insecure, DryRun: opts.DryRun,
-		Workers: opts.Workers, Memory: opts.Memory, CacheDir: opts.CacheDir, Meter: &meter, Note: opts.OnNote,
+		Spec: imagebuild.Spec(opts.Config), Previous: opts.Previous, Insecure: opts.Insecure, CredentialHelper: opts.CredentialHelper,
+		DryRun: opts.DryRun, Workers: opts.Workers, Memory: opts.Memory, CacheDir: opts.CacheDir, Meter: &meter, Note: opts.OnNote,
 	}
 	if opts.OnLayer != nil {
 		how.OnLayer = func(holds string, size int64, reused bool) { opts.OnLayer(Layer{holds, size, reused}) }

@@ -29,6 +29,25 @@ func TestInitWritesAFileThatShipReads(t *testing.T) {
 	r.fails(2, []string{"ship", "missing", "--config", "all.toml", "--bucket", "", "--image", "oci:out", "--to", "", "--base", "scratch"}, "open missing")
 }
 
+func TestInitKeepsWhatItsFlagsMeant(t *testing.T) {
+	r := newRig(t)
+	r.write(".", testkit.Tree{"build/": "", "patterns": "*.pdb"})
+	r.Env = append(r.Env, "TREEHAUL_RUN_ENV=TOKEN=hunter2")
+	r.fails(2, []string{"ship", "--init", "--delete"}, "--delete is about one run")
+	r.Run("ship", "--init", "build", "--volume", "./saves:/saves", "--volume", "maps:/maps", "--secret-file", "build/key", "--exclude-from", "patterns").Expect(0)
+	set := regexp.MustCompile(`(?m)^[a-z].*`).FindAllString(testkit.Read(t, r.Dir)["build/treehaul.toml"], -1)
+	equal(t, "settings", strings.Join(set, "; "), `version = 1; exclude = ["*.pdb"]; volume = ["../saves:/saves","maps:/maps"]; secret-file = "./key"`)
+}
+
+func TestSecretFileAndSettingsAreNeverShipped(t *testing.T) {
+	r := newRig(t)
+	bucket := r.newBucket()
+	r.write(".", testkit.Tree{"build/server": "x", "build/hook.key": "hook-secret", "build/prod.toml": "secret-file = 'hook.key'", "current": "-> build", "plain/server": "x"})
+	shipped := r.ship(0, "--config", "current/prod.toml", "--bucket", bucket.URL("game"), "--image", r.ref("game:1"), "--to", newReceiver(t, "200").url)
+	equal(t, "files synced", shipped.Bucket.Created, 1)
+	equal(t, "digest", shipped.Image.Digest, r.image("plain", "oci:out").Digest)
+}
+
 func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	r := newRig(t)
 	bucket := r.newBucket()
@@ -64,6 +83,7 @@ func TestConfigErrorsNameTheirLine(t *testing.T) {
 		`user = "open`:         `key = "text"`,
 		`user =`:               `key = "text"`,
 		`version = 2`:          "upgrade",
+		`version = "1.4.2"`:    "write version = 1",
 	} {
 		r.write("build", testkit.Tree{"treehaul.toml": "# settings\nimage = 'oci:out'\n" + line})
 		r.fails(2, []string{"ship", "build"}, "build/treehaul.toml, line 3: ", want)

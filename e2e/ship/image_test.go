@@ -199,6 +199,8 @@ func TestRegistryCredentials(t *testing.T) {
 
 	r.useCredentialHelper()
 	equal(t, "with a helper", r.image("build", r.ref("game:2")).Digest, r.tagged("game", "2"))
+	login("wrong-password")
+	equal(t, "with a helper named", r.image("build", r.ref("game:3"), "--credential-helper", "test").Digest, r.tagged("game", "3"))
 }
 
 // useCredentialHelper has a program supply the registry's account.

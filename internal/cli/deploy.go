@@ -59,7 +59,7 @@ k8s:deployment/NAME, agones:fleet/NAME or a webhook's URL.`,
 	c.addFlags(cmd)
 	flags.add(cmd, "env")
 	addDryRunFlag(cmd, &flags.DryRun)
-	addInsecureFlag(cmd, &flags.Insecure)
+	addRegistryFlags(cmd, &flags.Insecure, &flags.CredentialHelper)
 	cmd.Flags().BoolVar(&rollback, "rollback", false, "go back to the previous version")
 	return cmd
 }
@@ -86,7 +86,6 @@ func (f *deployFlags) add(cmd *cobra.Command, envFlag string) {
 	flags.StringVar(&f.Context, "context", "", "kubectl's context `NAME` (default: the current one)")
 	flags.StringVar(&f.Namespace, "namespace", "", "Kubernetes namespace `NAME` (default: the context's)")
 	flags.StringVar(&f.Container, "container", "", "the pod's container `NAME`, if it has several")
-	flags.StringVar(&f.CredentialHelper, "credential-helper", "", "ask the program docker-credential-`NAME` for credentials first")
 	flags.StringVar(&f.secretFile, "secret-file", "", "sign the webhook with the secret in `FILE` (default: TREEHAUL_WEBHOOK_SECRET)")
 }
 

@@ -64,7 +64,7 @@ func addImageFlags(c *console, cmd *cobra.Command, opts *image.Options) {
 	addFilterFlags(cmd, &opts.Filter, &opts.OneFileSystem)
 	addRehashFlag(cmd, &opts.Rehash)
 	addEndpointFlag(cmd, &opts.S3Endpoint)
-	addInsecureFlag(cmd, &opts.Insecure)
+	addRegistryFlags(cmd, &opts.Insecure, &opts.CredentialHelper)
 	flags, config := cmd.Flags(), &opts.Config
 	flags.StringVar(&config.Base, "base", "scratch", "build on the image `REF`")
 	flags.StringVar(&config.Dest, "dest", "/app", "put the tree at `PATH`, and work there")
@@ -79,7 +79,8 @@ func addImageFlags(c *console, cmd *cobra.Command, opts *image.Options) {
 	flags.StringVar(&opts.Previous, "previous", "", "reuse the layers of the image `REF` (default: the one under the same tag)")
 }
 
-func addInsecureFlag(cmd *cobra.Command, insecure *bool) {
+func addRegistryFlags(cmd *cobra.Command, insecure *bool, helper *string) {
+	cmd.Flags().StringVar(helper, "credential-helper", "", "ask the program docker-credential-`NAME` for credentials first")
 	cmd.Flags().BoolVar(insecure, "insecure", false, "allow plain HTTP beyond loopback, and any registry certificate")
 }
 

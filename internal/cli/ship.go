@@ -47,10 +47,14 @@ from a treehaul.toml in DIR or the working directory.`,
 				return fault.Refusef("name the directory to ship: treehaul ship DIR")
 			}
 			if path := cmp.Or(f.config, findConfig(args[0])); path != "" {
-				if err := applyConfig(path, args[0], cmd.Flags(), &f.image.Filter); err != nil {
+				if err := applyConfig(path, cmd.Flags(), &f.image.Filter); err != nil {
 					return err
 				}
 				c.note("settings from " + path)
+				f.withhold(args[0], path)
+			}
+			if f.deploy.secretFile != "" {
+				f.withhold(args[0], f.deploy.secretFile)
 			}
 			return c.ship(cmd.Context(), args[0], &f)
 		},
@@ -66,9 +70,21 @@ from a treehaul.toml in DIR or the working directory.`,
 	return cmd
 }
 
+// withhold keeps the file at path from being shipped, by any of its names in dir.
+func (f *shipFlags) withhold(dir, path string) {
+	named := filepath.Join(payload.RealPath(filepath.Dir(path)), filepath.Base(path))
+	for _, path := range []string{named, payload.RealPath(path)} {
+		if rel, err := filepath.Rel(payload.RealPath(dir), path); err == nil && filepath.IsLocal(rel) {
+			f.image.Filter.Exclude = append(f.image.Filter.Exclude, filter.Literal(filepath.ToSlash(rel)))
+		}
+	}
+}
+
 func (c *console) initConfig(cmd *cobra.Command, f *shipFlags, dir string) error {
-	if f.image.DryRun {
-		return fault.Refusef("--init only writes a file, so it has no --dry-run")
+	for _, name := range []string{"dry-run", "delete", "force", "rehash"} {
+		if typed(cmd.Flags(), name) {
+			return fault.Refusef("--%s is about one run, and --init only writes a file; give it to 'treehaul ship DIR'", name)
+		}
 	}
 	path := cmp.Or(f.config, filepath.Join(dir, ship.ConfigFile))
 	err := writeConfig(path, cmd.Flags(), f.image.Filter)
@@ -100,14 +116,15 @@ func (f *shipFlags) options(c *console) (opts ship.Options, err error) {
 		shared.Config.Ports = append(shared.Config.Ports, deploy.ContainerPort(port))
 	}
 	opts.Build = imagebuild.Options{
-		Spec: imagebuild.Spec(shared.Config), Previous: shared.Previous, Insecure: shared.Insecure, CredentialHelper: f.deploy.CredentialHelper,
+		Spec: imagebuild.Spec(shared.Config), Previous: shared.Previous, Insecure: shared.Insecure, CredentialHelper: shared.CredentialHelper,
 		DryRun: shared.DryRun, Workers: shared.Workers, Memory: shared.Memory, CacheDir: cacheDir(), Note: c.note,
 		OnLayer: func(holds string, size int64, reused bool) {
 			onLayer(image.Layer{Holds: holds, Size: size, Reused: reused})
 		},
 	}
 	opts.Deploy, err = f.deploy.options(c)
-	if opts.Deploy.Insecure, opts.Deploy.Bucket = shared.Insecure, f.bucket; !deploy.RunsContainer(opts.Deploy.To) {
+	opts.Deploy.Insecure, opts.Deploy.CredentialHelper, opts.Deploy.Bucket = shared.Insecure, shared.CredentialHelper, f.bucket
+	if !deploy.RunsContainer(opts.Deploy.To) {
 		opts.Deploy.Ports = nil // the image still exposes them
 	}
 	return opts, err

@@ -1,30 +1,20 @@
 package cli
 
 import (
-	"cmp"
-	_ "embed"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/treehaul/treehaul/internal/deploy"
-	"github.com/treehaul/treehaul/internal/digest"
 	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/ship"
 	"github.com/treehaul/treehaul/walk"
 )
-
-//go:embed ship_template.toml
-var configTemplate string
 
 // notInConfig are the flags that are about one run, beside commandLineOnly.
 var notInConfig = []string{"json", "quiet", "verbose", "dry-run", "rehash", "init", "config", "exclude-from"}
@@ -45,7 +35,7 @@ func findConfig(dir string) string {
 
 // applyConfig sets each flag that neither the command line nor a variable gave.
 // Patterns add up instead, so that one more --exclude ships nothing that the file keeps out.
-func applyConfig(path, dir string, flags *pflag.FlagSet, rules *walk.Filter) error {
+func applyConfig(path string, flags *pflag.FlagSet, rules *walk.Filter) error {
 	settings, err := ship.ReadConfig(path)
 	if err != nil {
 		return err
@@ -54,9 +44,6 @@ func applyConfig(path, dir string, flags *pflag.FlagSet, rules *walk.Filter) err
 		if err := applySetting(s, filepath.Dir(path), flags, rules); err != nil {
 			return fault.Refusef("%s: %w", s.Where, err)
 		}
-	}
-	if rel, err := filepath.Rel(digest.Canonical(dir), digest.Canonical(path)); err == nil && filepath.IsLocal(rel) {
-		rules.Exclude = append(rules.Exclude, filter.Literal(filepath.ToSlash(rel)))
 	}
 	return nil
 }
@@ -108,37 +95,4 @@ func suggestKey(wrong string, flags *pflag.FlagSet) string {
 		}
 	})
 	return suggestion
-}
-
-// writeConfig writes the template, with the flags that were given filled in.
-func writeConfig(path string, flags *pflag.FlagSet, rules walk.Filter) error {
-	text := configTemplate
-	flags.Visit(func(flag *pflag.Flag) {
-		list, isList := map[string][]string{"exclude": rules.Exclude, "include": rules.Include}[flag.Name]
-		if values, ok := flag.Value.(pflag.SliceValue); ok {
-			list, isList = values.GetSlice(), true
-		}
-		// JSON's strings and lists are TOML's too.
-		value, _ := json.Marshal(flag.Value.String())
-		if isList {
-			value, _ = json.Marshal(append([]string{}, list...))
-		}
-		line, sample := flag.Name+" = "+string(value)+"\n", regexp.MustCompile(`(?m)^# `+flag.Name+` = .*\n`)
-		if sample.MatchString(text) {
-			text = sample.ReplaceAllLiteralString(text, line)
-		} else if isConfigKey(flag) {
-			text += line
-		}
-	})
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, fs.ErrExist) {
-		return fault.Refusef("%s exists already; edit it, or move it away", path)
-	} else if err != nil {
-		return fault.Refuse(err)
-	}
-	_, err = file.WriteString(text)
-	if err = cmp.Or(err, file.Close()); err != nil {
-		_ = os.Remove(path) // half a file would block the next try
-	}
-	return err
 }

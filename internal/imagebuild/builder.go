@@ -149,7 +149,7 @@ func (b *Builder) refuseOverlap(tree *payload.Tree) error {
 	if b.ref.Path == "" || tree.Root == "" {
 		return nil
 	}
-	rel, err := filepath.Rel(realPath(tree.Root), realPath(b.ref.Path))
+	rel, err := filepath.Rel(payload.RealPath(tree.Root), payload.RealPath(b.ref.Path))
 	if err != nil || !filepath.IsLocal(rel) {
 		return nil
 	}
@@ -158,18 +158,6 @@ func (b *Builder) refuseOverlap(tree *payload.Tree) error {
 		return err
 	}
 	return fault.Refusef("%s lies inside %s; write the image elsewhere, or add --exclude /%s", b.ref.Path, tree.Root, rel)
-}
-
-// realPath resolves the symlinks in as much of name as exists.
-func realPath(name string) string {
-	name = digest.Canonical(name)
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	if dir := filepath.Dir(name); dir != name {
-		return filepath.Join(realPath(dir), filepath.Base(name))
-	}
-	return name
 }
 
 // Build hashes the tree, stores the layers that the destination lacks, and

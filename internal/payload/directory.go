@@ -175,3 +175,15 @@ func (d *directory) Copy(_ context.Context, e *Entry, w io.Writer) error {
 	}
 	return unchanged()
 }
+
+// RealPath resolves the symlinks in as much of name as exists.
+func RealPath(name string) string {
+	name = digest.Canonical(name)
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(name); dir != name {
+		return filepath.Join(RealPath(dir), filepath.Base(name))
+	}
+	return name
+}

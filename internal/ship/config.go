@@ -3,6 +3,7 @@ package ship
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -29,6 +30,10 @@ func ReadConfig(path string) ([]Setting, error) {
 	if err != nil {
 		return nil, fault.Refuse(err)
 	}
+	return parseConfig(path, text)
+}
+
+func parseConfig(path, text string) ([]Setting, error) {
 	// Only this parser tells each key's line.
 	var parser unstable.Parser
 	parser.Reset([]byte(text))
@@ -43,8 +48,8 @@ func ReadConfig(path string) ([]Setting, error) {
 			err = fmt.Errorf("%s is set twice; several values go in one list, as in [\"a\", \"b\"]", s.Key)
 		case s.Key != "version":
 			settings = append(settings, s)
-		case strings.Join(s.Values, ",") != "1":
-			err = errors.New("this treehaul reads version 1; upgrade it")
+		default:
+			err = checkVersion(strings.Join(s.Values, ","))
 		}
 		if err != nil {
 			return nil, fault.Refusef("%s: %w", s.Where, err)
@@ -55,6 +60,16 @@ func ReadConfig(path string) ([]Setting, error) {
 		return nil, fault.Refusef(`%s: %s; write key = "text", key = 'C:\path' or key = ["a", "b"]`, where(parser.Range(failure.Highlight)), failure.Message)
 	}
 	return settings, parser.Error()
+}
+
+func checkVersion(text string) error {
+	switch version, err := strconv.Atoi(text); {
+	case err != nil || version < 1:
+		return errors.New("version is that of this file's format, not of your build; write version = 1")
+	case version > 1:
+		return fmt.Errorf("this file's format is version %d, and this treehaul reads version 1; upgrade treehaul", version)
+	}
+	return nil
 }
 
 func settingOf(node *unstable.Node, where func(unstable.Range) string) (s Setting, err error) {
