@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -149,5 +150,12 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func says(t *testing.T, run testkit.Result, words string) {
+	t.Helper()
+	if !strings.Contains(run.Stderr, words) {
+		t.Errorf("no %q from %v", words, run)
 	}
 }

@@ -16,6 +16,8 @@ func TestRoundReportAndHistory(t *testing.T) {
 		expect(t, "add", r.run(0, "add", "ann", "./bob/", "bob", "nil").Stdout, "added 3 roots\n")
 		expect(t, "status", r.status(), status{Roots: 3, Backlog: 3})
 		expect(t, "roots in a report before any scan", len(r.roots("report")), 0)
+		says(t, r.run(0, "report"), "left out 3 roots with no result")
+		says(t, r.run(0, "status"), "no worker is running")
 		r.run(0, "work", "--once")
 		r.run(0, "work", "--once")
 		expect(t, "scans after a round with nothing due", r.scans(), 3)
@@ -35,6 +37,7 @@ func TestRoundReportAndHistory(t *testing.T) {
 		}
 		expect(t, "growth in the last scan", *r.roots("report", "--by", "growth")[0].GrowthBytes, 2)
 		expect(t, "growth in a day", *r.roots("report", "--by", "growth", "--since", "1d")[0].GrowthBytes, 4)
+		says(t, r.run(0, "report", "--since", "1d"), "for 1 root no scan is as old")
 		for command, lines := range map[string]int{"report": 4, "list": 4, "status": 2, "history bob": 4} {
 			rows, err := csv.NewReader(strings.NewReader(r.run(0, append(strings.Fields(command), "--csv")...).Stdout)).ReadAll()
 			if err != nil || len(rows) != lines {
@@ -64,6 +67,36 @@ func TestIntervalIsKeptAndChanged(t *testing.T) {
 		r.worker()
 		eventually(t, "it is scanned again and again", func() bool { return r.scans() >= 3 })
 	})
+}
+
+func TestHourlyRoundsScanAnHourlyRootEachTime(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.users(3, 1)
+		r.run(0, "add", "--children", "users", "--every", "1h")
+		r.run(0, "work", "--once")
+		// The next round starts an hour after this one did, which was before any scan.
+		expect(t, "roots due by then", r.count(`SELECT COUNT(*) FROM inventory_roots
+			WHERE kind = 'root' AND due_at - (SELECT MIN(started_at) FROM inventory_scans) BETWEEN 50 * 60000 AND 59 * 60000`), 3)
+	})
+}
+
+func TestAnotherProgramsDatabaseIsLeftAlone(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.write(testkit.Tree{"inventory.db": ""})
+		for _, line := range []string{"status", "report", "work --once", "remove a"} {
+			says(t, r.run(2, strings.Fields(line)...), "holds no inventory")
+		}
+	})
+}
+
+func TestFormatFlagBeatsVariable(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.run(0, "add", "a")
+	r.Env = append(r.Env, "TREEHAUL_FORMAT=csv")
+	expect(t, "roots in JSON", r.status().Roots, 1)
+	r.Env = append(r.Env, "TREEHAUL_JSON=1")
+	expect(t, "CSV", r.run(0, "list", "--csv").Stdout[:11], "path,state,")
 }
 
 func TestMissingRootIsNeverEmpty(t *testing.T) {
@@ -211,7 +244,8 @@ func TestPrefixesAndListingsInS3(t *testing.T) {
 func TestListOfRootsAsPeopleSaveIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
-	r.write(testkit.Tree{"a/": "", "b c/": "", "d /": "", "list": "\ufeff# users\r\n a \r\n\r\nb c/\r\nd \r\na"})
+	r.write(testkit.Tree{"a/": "", "b c/": "", "d /": "", "list": "\ufeff# users\r\n a \r\n\r\n\"b c/\"\r\nd \r\na", "titled": "a\nUser directories\n"})
+	says(t, r.run(2, "add", "--from", "titled"), `titled, line 2: "User directories"`)
 	if added := r.run(0, "add", "--from", "list"); added.Stdout != "added 3 roots\n" || added.Stderr != "" {
 		t.Error(added)
 	}

@@ -212,6 +212,24 @@ func TestHungMountHoldsUpNoOthers(t *testing.T) {
 	worker.Wait().Expect(1)
 }
 
+func TestAddDoesNotWaitForAHungMount(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.write(testkit.Tree{"mount/": ""})
+	answer := testkit.MountSilence(t, r.Path("mount"))
+	defer answer()
+	adds := []*testkit.Process{r.Start("inventory", "add", "mount/a"), r.Start("inventory", "add", "--children", "mount")}
+	for _, add := range adds {
+		eventually(t, "it has added", func() bool {
+			stdout, _ := add.Output()
+			return stdout != ""
+		})
+	}
+	answer()
+	says(t, adds[0].Wait().Expect(0), "slow to answer")
+	says(t, adds[1].Wait().Expect(0), "the workers will try")
+}
+
 func TestFullListingsDiskKeepsTheOldSnapshot(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")

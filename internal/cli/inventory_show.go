@@ -14,10 +14,13 @@ import (
 )
 
 // reader makes a subcommand that prints what the database holds.
-func (i *inventoryCLI) reader(use, short string, args int, run func(context.Context, *inventory.Inventory, []string) error) *cobra.Command {
+func (i *inventoryCLI) reader(use, short, example string, args int, run func(context.Context, *inventory.Inventory, []string) error) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: use, Short: short, Args: needArgs(args, args),
+		Use: use, Short: short, Example: "  treehaul inventory " + example, Args: needArgs(args, args),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := i.chooseFormat(cmd.Flags()); err != nil {
+				return err
+			}
 			return i.with(cmd, false, func(ctx context.Context, inv *inventory.Inventory) error { return run(ctx, inv, args) })
 		},
 	}
@@ -26,7 +29,7 @@ func (i *inventoryCLI) reader(use, short string, args int, run func(context.Cont
 }
 
 func (i *inventoryCLI) list() *cobra.Command {
-	return i.reader("list", "List the roots and their schedule", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
+	return i.reader("list", "List the roots and their schedule", "list --csv", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
 		all, err := inv.List(ctx)
 		if err != nil {
 			return err
@@ -75,7 +78,7 @@ func rootRecord(r inventory.Root) record {
 }
 
 func (i *inventoryCLI) status() *cobra.Command {
-	return i.reader("status", "Show the backlog, staleness and failures", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
+	return i.reader("status", "Show the backlog, staleness and failures", "status", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
 		s, err := inv.Status(ctx)
 		if err != nil {
 			return err
@@ -90,6 +93,9 @@ func (i *inventoryCLI) status() *cobra.Command {
 			i.printCSV(counts, []record{counts})
 		} else if !printRecords(i, counts, "problems", s.Problems, rootRecord) {
 			i.printStatus(&s)
+			if s.Workers == 0 && s.Backlog > 0 {
+				i.note("no worker is running; 'treehaul inventory work' scans what is due")
+			}
 		}
 		return nil
 	})
@@ -141,10 +147,16 @@ type reportFlags struct {
 
 func (i *inventoryCLI) report() *cobra.Command {
 	var f reportFlags
-	cmd := i.reader("report", "Rank the roots by size or growth", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
+	cmd := i.reader("report", "Rank the roots by size or growth", "report --by growth --since 7d --quota 50G", 0, func(ctx context.Context, inv *inventory.Inventory, _ []string) error {
 		usage, err := inv.Report(ctx, f.by == "growth", f.since)
-		if err == nil {
-			i.printReport(usage, f)
+		if err != nil {
+			return err
+		}
+		i.printReport(usage, f)
+		i.noteShortHistories(usage, f.since)
+		left, err := inv.Unreported(ctx)
+		if left > 0 {
+			i.note("left out " + show.Count(left, "root", "roots") + " with no result yet; 'treehaul inventory status' says why")
 		}
 		return err
 	})
@@ -154,6 +166,18 @@ func (i *inventoryCLI) report() *cobra.Command {
 	flags.Var((*sizeValue)(&f.quota), "quota", "flag the roots that hold more than `SIZE`")
 	flags.Var((*countValue)(&f.top), "top", "show only the first `N` roots")
 	return cmd
+}
+
+func (i *inventoryCLI) noteShortHistories(usage []inventory.Usage, since time.Time) {
+	var short int64
+	for _, u := range usage {
+		if !since.IsZero() && u.ComparedWith.After(since) {
+			short++
+		}
+	}
+	if short > 0 {
+		i.note("for " + show.Count(short, "root", "roots") + " no scan is as old as --since, so growth is from the oldest that 'work --keep' has left")
+	}
 }
 
 func (i *inventoryCLI) printReport(usage []inventory.Usage, f reportFlags) {
@@ -199,7 +223,7 @@ func (i *inventoryCLI) printReport(usage []inventory.Usage, f reportFlags) {
 }
 
 func (i *inventoryCLI) history() *cobra.Command {
-	return i.reader("history ROOT", "List a root's scans, the newest first", 1, func(ctx context.Context, inv *inventory.Inventory, args []string) error {
+	return i.reader("history ROOT", "List a root's scans, the newest first", "history /srv/users/ann", 1, func(ctx context.Context, inv *inventory.Inventory, args []string) error {
 		path, scans, err := inv.History(ctx, args[0])
 		if err == nil && !printRecords(i, pathRecord(path, nil), "scans", scans, scanRecord) {
 			i.printHistory(path, scans)

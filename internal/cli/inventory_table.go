@@ -2,16 +2,17 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/show"
 )
 
@@ -80,14 +81,30 @@ func (i *inventoryCLI) addFormatFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&i.json, "json", false, "print the result as one JSON object")
 	flags.BoolVar(&i.csv, "csv", false, "print the result as CSV")
-	flags.Var(funcValue(func(format string) error {
-		if !slices.Contains([]string{"text", "json", "csv"}, format) {
-			return errors.New("want text, json or csv")
+	flags.Var(oneOf(&i.format, "text", "json", "csv"), "format", "print the result as `FORMAT`: text, json or csv")
+}
+
+// chooseFormat lets a flag that was typed beat one from a variable.
+func (i *inventoryCLI) chooseFormat(flags *pflag.FlagSet) error {
+	asked := map[string]string{"format": i.format}
+	if i.json {
+		asked["json"] = "json"
+	}
+	if i.csv {
+		asked["csv"] = "csv"
+	}
+	var chosen string
+	for _, name := range []string{"json", "csv", "format"} {
+		if format := asked[name]; format != "" && typed(flags, name) {
+			if chosen != "" && chosen != format {
+				return fault.Refusef("give only one of --json, --csv and --format")
+			}
+			chosen = format
 		}
-		i.json, i.csv = format == "json", format == "csv"
-		return nil
-	}), "format", "print the result as `FORMAT`: text, json or csv")
-	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	}
+	chosen = cmp.Or(chosen, asked["json"], asked["csv"], asked["format"])
+	i.json, i.csv = chosen == "json", chosen == "csv"
+	return nil
 }
 
 // printRecords prints items as JSON or CSV if one was asked for, and reports

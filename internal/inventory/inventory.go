@@ -23,6 +23,7 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/treehaul/treehaul/internal/database"
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/retry"
 )
 
@@ -49,7 +50,7 @@ type Inventory struct {
 }
 
 // Open opens a SQLite file or a postgres:// URL, and brings its tables up to
-// date. Only with create does it make a missing file.
+// date. Only with create does it make a missing file, or the first tables.
 func Open(ctx context.Context, location string, create bool) (*Inventory, error) {
 	db, err := database.Open(ctx, location, database.Options{MustExist: !create})
 	if err != nil {
@@ -59,7 +60,13 @@ func Open(ctx context.Context, location string, create bool) (*Inventory, error)
 	if db.Postgres() {
 		inv.driver = riverdatabasesql.NewWithPgxListener(db.Write, db.Pool)
 	}
-	if err = inv.migrate(ctx); err == nil {
+	if !create {
+		err = inv.refuseForeign(ctx)
+	}
+	if err == nil {
+		err = inv.migrate(ctx)
+	}
+	if err == nil {
 		err = inv.setClock(ctx)
 	}
 	if err != nil {
@@ -71,6 +78,17 @@ func Open(ctx context.Context, location string, create bool) (*Inventory, error)
 
 // Close closes the database.
 func (inv *Inventory) Close() error { return inv.db.Close() }
+
+// refuseForeign keeps a mistyped --db from adding tables to another program's database.
+func (inv *Inventory) refuseForeign(ctx context.Context) error {
+	var found bool
+	err := inv.db.Read.QueryRowContext(ctx, inv.dialect("SELECT COUNT(*) > 0 FROM sqlite_master WHERE name = 'inventory_migrations'",
+		"SELECT to_regclass('inventory_migrations') IS NOT NULL")).Scan(&found)
+	if err == nil && !found {
+		return fault.Refusef("%s holds no inventory; check --db, or start one with 'treehaul inventory add'", inv.db.Name)
+	}
+	return err
+}
 
 func (inv *Inventory) migrate(ctx context.Context) error {
 	serial := inv.dialect("INTEGER PRIMARY KEY AUTOINCREMENT", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")

@@ -38,7 +38,7 @@ func (m *metrics) observe(o *outcome) {
 func (w *worker) serve(address string) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fault.Refusef("cannot serve metrics: %w", err)
+		return nil, fault.Refusef("--listen takes a free HOST:PORT, such as 127.0.0.1:9464: %w", err)
 	}
 	w.metrics = &metrics{
 		scans:   prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + "scans_total", Help: "Scans that this worker stored."}, []string{"state"}),

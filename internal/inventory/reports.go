@@ -83,6 +83,12 @@ func (inv *Inventory) Report(ctx context.Context, byGrowth bool, since time.Time
 	return usage, err
 }
 
+// Unreported counts the roots that Report leaves out, for want of totals.
+func (inv *Inventory) Unreported(ctx context.Context) (n int64, err error) {
+	err = inv.db.Read.QueryRowContext(ctx, "SELECT COUNT(*) FROM inventory_roots WHERE kind = 'root' AND gone_at IS NULL AND scanned_at IS NULL").Scan(&n)
+	return n, err
+}
+
 // Scan is one stored scan. A failed one has no totals.
 type Scan struct {
 	Number                        int64

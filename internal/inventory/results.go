@@ -22,6 +22,8 @@ const (
 	keptErrors = 20
 	// The wait after a failure doubles from the first to the second, but never passes the root's interval.
 	firstBackoff, lastBackoff = 30 * time.Second, time.Hour
+	// cronJitter is how much later than usual a single round may start without costing the next one.
+	cronJitter = 5 * time.Minute
 )
 
 // claim is a root as the job that holds it found it.
@@ -32,6 +34,7 @@ type claim struct {
 	hadFiles                  bool // or is still flagged as emptied
 	requests, failures, scans int64
 	goodScan                  int64
+	every                     time.Duration
 }
 
 // outcome is what became of a claim.
@@ -74,10 +77,10 @@ func (inv *Inventory) claims(ctx context.Context, job int64, ids []int64) ([]cla
 	among, list := inv.among(ids)
 	return collect(ctx, inv.db.Read, func(rows *sql.Rows, c *claim) error {
 		var path storedPath
-		err := rows.Scan(&c.id, &path.text, &path.hex, &c.parent, &c.hadFiles, &c.requests, &c.failures, &c.scans, &c.goodScan)
+		err := rows.Scan(&c.id, &path.text, &path.hex, &c.parent, &c.hadFiles, &c.requests, &c.failures, &c.scans, &c.goodScan, &c.every)
 		c.path = path.exact()
 		return err
-	}, `SELECT id, path, path_hex, kind = 'parent', emptied OR COALESCE(files, 0) > 0, requests, failures, scans, good_scan
+	}, `SELECT id, path, path_hex, kind = 'parent', emptied OR COALESCE(files, 0) > 0, requests, failures, scans, good_scan, every_ms * 1000000
 		FROM inventory_roots WHERE `+among+" AND job_id = $2", list, job)
 }
 
@@ -113,10 +116,10 @@ func (w *worker) commit(ctx context.Context, job int64, outcomes []*outcome, res
 				}
 			}
 			if o.state == Failed {
-				failed = append(failed, o.rootRow())
+				failed = append(failed, w.rootRow(o))
 			} else {
 				o.goodScan = o.scans + 1
-				good = append(good, append(o.rootRow(), o.totals.Files, o.totals.Bytes, o.snapshot))
+				good = append(good, append(w.rootRow(o), o.totals.Files, o.totals.Bytes, o.snapshot, o.started.UnixMilli()))
 			}
 			if o.parent {
 				continue
@@ -131,7 +134,7 @@ func (w *worker) commit(ctx context.Context, job int64, outcomes []*outcome, res
 			rows      [][]any
 		}{
 			{settleRoot + "failures = failures + 1 WHERE id = $1", failed},
-			{settleRoot + `failures = 0, emptied = ($6 = 'emptied'), good_scan = scans + 1, scanned_at = $3, files = $8, bytes = $9,
+			{settleRoot + `failures = 0, emptied = ($6 = 'emptied'), good_scan = scans + 1, scanned_at = $11, files = $8, bytes = $9,
 				snapshot = COALESCE(NULLIF($10, ''), snapshot) WHERE id = $1`, good},
 			{`INSERT INTO inventory_scans (root_id, number, state, worker, started_at, duration_us, files, dirs, bytes, disk_bytes, largest, error_count, errors)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`, history},
@@ -149,10 +152,13 @@ func (w *worker) commit(ctx context.Context, job int64, outcomes []*outcome, res
 }
 
 // rootRow is the arguments of settleRoot.
-func (o *outcome) rootRow() []any {
+func (w *worker) rootRow(o *outcome) []any {
 	from, wait := o.started, time.Duration(math.MaxInt64)
 	if o.state == Failed {
 		from, wait = from.Add(o.took), min(firstBackoff<<min(o.failures, 10), lastBackoff)
+	} else if w.opts.Once && !o.parent {
+		// Counted from the scan, an hourly root would be just short of due at the next hourly round.
+		from = time.UnixMilli(w.cutoff.Load()).Add(-min(o.every/10, cronJitter))
 	}
 	if o.parent {
 		wait = min(wait, listEvery)

@@ -38,14 +38,7 @@ func (inv *Inventory) Add(ctx context.Context, paths []string, opts AddOptions) 
 	}
 	kind, listed := kindRoot, map[string][]string{}
 	if opts.Children {
-		kind = kindParent
-		lister := childLister{endpoint: opts.Endpoint}
-		defer lister.close()
-		for _, path := range paths {
-			if listed[path], err = lister.list(ctx, path); err != nil && ctx.Err() == nil {
-				opts.OnNote("cannot list " + path + " from here (" + fault.Cause(err).Error() + "); the workers will try")
-			}
-		}
+		kind, listed = kindParent, listParents(ctx, paths, opts)
 	}
 	now, every := inv.Now().UnixMilli(), cmp.Or(opts.Every, DefaultEvery).Milliseconds()
 	rows := make([][]any, len(paths))
@@ -82,6 +75,9 @@ func (inv *Inventory) Add(ctx context.Context, paths []string, opts AddOptions) 
 		added = max(after-before, 0)
 		return err
 	})
+	if err == nil && !opts.Children {
+		noteMissing(ctx, paths, opts.OnNote)
+	}
 	return added, err
 }
 
