@@ -22,8 +22,9 @@ type synced struct {
 	prefix *prefix.Prefix
 }
 
-// OpenPrefix lists the objects at url. The caller closes the client.
-func OpenPrefix(ctx context.Context, url string, opts Options) (*bucket.Client, *prefix.Prefix, []*prefix.Entry, error) {
+// OpenPrefix lists the objects at url. With readsOptional, credentials that
+// cannot read them will do. The caller closes the client.
+func OpenPrefix(ctx context.Context, url string, opts Options, readsOptional bool) (*bucket.Client, *prefix.Prefix, []*prefix.Entry, error) {
 	location, err := bucket.ParseURL(url)
 	if err != nil {
 		return nil, nil, nil, err
@@ -33,7 +34,7 @@ func OpenPrefix(ctx context.Context, url string, opts Options) (*bucket.Client, 
 		return nil, nil, nil, err
 	}
 	// Buffers of its own: a download holds one while the layer that it feeds waits for another.
-	p := prefix.New(client, location, prefix.Options{Budget: budget.New(0, opts.Budget.Memory()/4)})
+	p := prefix.New(client, location, prefix.Options{Budget: budget.New(0, opts.Budget.Memory()/4), ReadsOptional: readsOptional})
 	objects, err := p.List(ctx, func(n int64) { opts.Meter.Files.Add(n) })
 	if err != nil {
 		client.Close()
@@ -42,7 +43,7 @@ func OpenPrefix(ctx context.Context, url string, opts Options) (*bucket.Client, 
 }
 
 func (t *Tree) listPrefix(ctx context.Context, url string) error {
-	client, p, objects, err := OpenPrefix(ctx, url, t.opts)
+	client, p, objects, err := OpenPrefix(ctx, url, t.opts, false)
 	if err != nil {
 		return err
 	}

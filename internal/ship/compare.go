@@ -19,7 +19,7 @@ import (
 // to get. before is the tree as it was listed ahead of the sync.
 func (r *run) compare(ctx context.Context, before, tree *payload.Tree) error {
 	r.meter.Begin("checking the bucket", 0, 0)
-	client, p, objects, err := payload.OpenPrefix(ctx, r.Bucket, r.Source)
+	client, p, objects, err := payload.OpenPrefix(ctx, r.Bucket, r.Source, true)
 	if err != nil {
 		return err
 	}
