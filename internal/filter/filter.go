@@ -60,7 +60,7 @@ func (r Rules) WithIgnoreLines(lines []string) Rules {
 
 // Literal is the pattern that matches just the path rel.
 func Literal(rel string) string {
-	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `).Replace(rel)
+	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\t", "\\\t").Replace(rel)
 }
 
 // Compile returns the rules' filter, which is nil if they take everything.
