@@ -23,22 +23,8 @@ const (
 	exitInterrupted = 130
 )
 
-func commands(c *console) []*cobra.Command {
-	return []*cobra.Command{
-		syncCommand(c),
-		copyCommand(c),
-		verifyCommand(c),
-		serveCommand(c),
-		storeCommand(c),
-		imageCommand(c),
-		scanCommand(c),
-		inventoryCommand(c),
-		dupesCommand(c),
-		deployCommand(c),
-		shipCommand(c),
-		tuneCommand(c),
-	}
-}
+// Commands returns the tree of commands, for its manual pages and completions.
+func Commands() *cobra.Command { return newRoot(newConsole(io.Discard, io.Discard)) }
 
 // Main runs a command line and returns its exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
@@ -75,9 +61,16 @@ var errInterrupted = errors.New("interrupted")
 
 func newRoot(c *console) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "treehaul",
-		Short:         "Sync, copy and inspect big file trees, fast and without losing a file",
-		Example:       "  treehaul sync ./build s3://releases/v1.4",
+		Use:   "treehaul",
+		Short: "Sync, copy, inspect and ship big file trees, fast and without losing a file",
+		Long: `Sync, copy, inspect and ship big file trees, fast and without losing a file.
+
+A flag that is not given takes its variable, such as TREEHAUL_WORKERS; flags that
+destroy data do not. The exit status is 0 if all was done, 1 if something failed,
+2 for wrong usage or a refusal before any change, and 130 after an interrupt.`,
+		Example: `  treehaul sync ./build s3://releases/v1.4
+  treehaul scan /srv
+  treehaul dupes photos`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -93,8 +86,40 @@ func newRoot(c *console) *cobra.Command {
 	}
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
-	root.AddCommand(commands(c)...)
+	root.SetFlagErrorFunc(adviseOnFlag)
+	addGroup(root, "Move", syncCommand(c), copyCommand(c), verifyCommand(c))
+	addGroup(root, "Inspect", scanCommand(c), dupesCommand(c), inventoryCommand(c), tuneCommand(c))
+	addGroup(root, "Ship", imageCommand(c), deployCommand(c), shipCommand(c))
+	addGroup(root, "Store", serveCommand(c), storeCommand(c))
+	addVersion(root)
+	addBuiltIns(root)
+	rejectUnknownCommands(root)
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID, cmd.SuggestFor = title, otherNames[cmd.Name()]
+		root.AddCommand(cmd)
+	}
+}
+
+// addBuiltIns adds cobra's own commands now, to give them examples.
+func addBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example = "  treehaul help sync"
+		case "completion":
+			cmd.Example = "  treehaul completion bash > treehaul.bash"
+			for _, shell := range cmd.Commands() {
+				shell.Example = "  " + shell.CommandPath()
+			}
+		}
+	}
 }
 
 var errEmptyArgument = errors.New("an argument is empty (an unset variable?)")

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// otherNames are what other tools call a command's job.
+var otherNames = map[string][]string{
+	"sync":   {"rsync", "mirror", "upload", "download", "backup", "s3"},
+	"copy":   {"cp"},
+	"verify": {"check", "diff", "compare"},
+	"scan":   {"du", "ncdu", "ls", "find", "size"},
+	"dupes":  {"dedupe", "dedup", "duplicates", "fdupes"},
+	"image":  {"build", "push"},
+}
+
+// A habit is flags of other tools, and what to do instead. It applies to the
+// commands that have the flag when.
+type habit struct{ flags, when, advice string }
+
+var habits = []habit{
+	{"-a --archive -p --perms -t --times -l --links -H --hard-links -X --xattrs -S --sparse", "quick", "modes, times, links and holes are kept without a flag"},
+	{"-r -R --recursive --recurse", "exclude", "subdirectories are included without a flag"},
+	{"-c --checksum", "quick", "content is compared without a flag"},
+	{"--size-only", "quick", "the nearest is --quick, which trusts size and mtime"},
+	{"-u --update --ignore-existing", "quick", "the source always wins; --backup-dir keeps what it replaces"},
+	{"-z --compress", "quick", "files are sent as they are; leave it out"},
+	{"-P --progress --stats", "quiet", "progress shows on a terminal without a flag"},
+	{"--partial --append --resume", "quick", "to resume, run the same command again"},
+	{"--transfers --numworkers --concurrency --threads --jobs --parallel", "workers", "use --workers"},
+	{"--dryrun", "dry-run", "use --dry-run"},
+	{"--delete-after --delete-before --delete-during --del", "delete", "use --delete, which deletes last"},
+	{"--delete", "fsync", "copy never deletes; use sync --delete"},
+	{"-d --delete", "reclaim", "use --reclaim delete"},
+	{"-L --linkhard --link", "reclaim", "use --reclaim hardlink"},
+	{"--profile", "endpoint-url", "set AWS_PROFILE"},
+	{"--region", "endpoint-url", "set AWS_REGION"},
+	{"--endpoint --s3-endpoint", "endpoint-url", "use --endpoint-url"},
+	{"--token", "bwlimit", "put a store's token in TREEHAUL_TOKEN"},
+	{"-s --summarize", "top", "totals come first; --depth 0 prints only them"},
+	{"--max-depth", "depth", "use --depth"},
+	{"--apparent-size -b", "apparent", "use --apparent"},
+	{"--port", "listen", "use --listen HOST:PORT"},
+}
+
+// adviseOnFlag adds what to type instead to the error of an unknown flag.
+func adviseOnFlag(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
+		return cmd.ValidateArgs(cmd.Flags().Args()) // the command is what is mistyped
+	}
+	flag := "--" + unknown.GetSpecifiedName()
+	if unknown.GetSpecifiedShortnames() != "" {
+		flag = flag[1:]
+	}
+	for _, h := range habits {
+		if slices.Contains(strings.Fields(h.flags), flag) && cmd.Flags().Lookup(h.when) != nil {
+			return fmt.Errorf("there is no %s: %s", flag, h.advice)
+		}
+	}
+	return err
+}
+
+// rejectUnknownCommands makes a mistyped subcommand an error at every level,
+// where cobra would print help and succeed.
+func rejectUnknownCommands(cmd *cobra.Command) {
+	if !cmd.HasSubCommands() {
+		return
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		if meant := slices.Compact(cmd.SuggestionsFor(args[0])); len(meant) > 0 {
+			return fmt.Errorf("unknown command %q: try %s", args[0], strings.Join(meant, " or "))
+		}
+		return fmt.Errorf("unknown command %q", args[0])
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.DisableFlagsInUseLine = true
+	for _, below := range cmd.Commands() {
+		rejectUnknownCommands(below)
+	}
+}
