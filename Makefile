@@ -8,18 +8,29 @@ PORTABLE := ./walk/... ./scan/... ./internal/localfs/... ./internal/walker/... .
 
 # Everything but the race detector builds alike, so the dependencies compile once.
 export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 TOOLS := $(CURDIR)/.tools/bin
 export PATH := $(PATH):$(TOOLS)
+
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS   := -X github.com/treehaul/treehaul/internal/cli.version=$(VERSION)
+PLATFORMS := $(foreach system,linux darwin windows,$(system)/amd64 $(system)/arm64)
+DIST      := dist
 
 BINARY   := $(CURDIR)/bin/treehaul
 PACKAGES := ./...
 GO_TEST  := go test -count=1 -vet=off
 
-.PHONY: build test test-race test-portable lint lint-js fmt vet cross bench tools versitygw golangci-lint clean
+.PHONY: build dist test test-race test-portable lint lint-js fmt vet cross bench tools versitygw golangci-lint clean
 
 build:
-	go build -o "$(BINARY)" ./cmd/treehaul
+	go build -ldflags '$(LDFLAGS)' -o "$(BINARY)" ./cmd/treehaul
+
+# One archive: make dist PLATFORMS=linux/arm64
+dist:
+	go run ./internal/dist -version '$(VERSION)' -ldflags '$(LDFLAGS)' -out "$(DIST)" \
+		-date "$$(git log -1 --format=%ct 2>/dev/null || date +%s)" $(PLATFORMS)
 
 # One package, or one test: make test PACKAGES=./mirror ARGS='-run Delete -v'
 test: build versitygw
@@ -73,4 +84,4 @@ golangci-lint:
 		GOBIN="$(TOOLS)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION); }
 
 clean:
-	rm -rf bin .tools node_modules
+	rm -rf bin dist .tools node_modules
