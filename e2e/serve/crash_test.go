@@ -31,7 +31,7 @@ func TestEveryAcknowledgedFileSurvivesKill9(t *testing.T) {
 	if err != nil {
 		rounds = 5
 	}
-	s := testkit.NewStore(t, "--chunk-size", "64KiB", "--memory", "8MiB", "--gc-every", "10ms", "--keep", "0", "--backup-every", "0")
+	s := testkit.NewStore(t, "--chunk-size", "64KiB", "--memory", "8MiB", "--gc-every", "10ms", "--keep-history", "0", "--backup-every", "0")
 	// Files are slices of this, so that chunks keep being condemned and wanted again.
 	shared := trees.Bytes(1, 6*mib)
 	slots := make([]slot, 9)

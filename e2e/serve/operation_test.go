@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,7 +36,7 @@ func TestAFullDiskGives507AndRecovers(t *testing.T) {
 	s.Do(http.MethodPut, "/files/small", strings.NewReader("x")).Expect(http.StatusInsufficientStorage)
 	s.Get("kept").ExpectBody(kept)
 	s.Do(http.MethodDelete, "/files/junk", nil).Expect(http.StatusNoContent)
-	s.Admin("gc", "--keep", "0").Expect(0)
+	s.Admin("gc", "--keep-history", "0").Expect(0)
 	s.Put("new", trees.Bytes(4, 2*mib))
 	s.Get("kept").ExpectBody(kept)
 	s.Admin("check", "--deep").Expect(0)
@@ -57,7 +58,7 @@ func TestShutdownLetsAnUploadFinish(t *testing.T) {
 
 func TestALostDatabaseComesBackFromAScheduledBackup(t *testing.T) {
 	t.Parallel()
-	s := testkit.NewStore(t, "--backup-every", "200ms", "--gc-every", "200ms", "--keep", "0", "--keep-backups", "1")
+	s := testkit.NewStore(t, "--backup-every", "200ms", "--gc-every", "200ms", "--keep-history", "0", "--keep-backups", "1")
 	src := s.CLI.Path("src")
 	testkit.Must(t, os.Mkdir(src, 0o755))
 	testkit.Must(t, trees.NewRandom(src, 1).Grow(40))
@@ -74,6 +75,12 @@ func TestALostDatabaseComesBackFromAScheduledBackup(t *testing.T) {
 		testkit.Must(t, os.Remove(file))
 	}
 	expectText(t, s.CLI.Run("serve", "--data", "store", "--listen", "127.0.0.1:0").Expect(2).Stderr, "store restore")
+	expectText(t, s.Admin("check").Expect(2).Stderr, "store restore")
+	name, _, _ := strings.Cut(s.Admin("backup", "--list").Expect(0).Stdout, " ")
+	expectText(t, s.Admin("restore", name+"x").Expect(2).Stderr, "--list")
+	testkit.Write(t, s.CLI.Dir, testkit.Tree{"store/store.db": strings.Repeat("rot", 4*kib)})
+	expectText(t, s.Admin("check").Expect(1).Stderr, "corrupt", "store restore")
+	testkit.Must(t, os.Remove(s.CLI.Path("store/store.db")))
 	s.Admin("restore").Expect(0)
 	expectText(t, s.Admin("gc").Expect(2).Stderr, "store check")
 	testkit.JSON[struct{}](s.Admin("check", "--json").Expect(0))
@@ -89,13 +96,16 @@ func TestWrongUsageCreatesNothing(t *testing.T) {
 	t.Parallel()
 	cli := testkit.New(t)
 	for args, says := range map[string]string{
-		"serve":                               "--data",
-		"serve --data d --chunk-size 100K":    "power of two",
-		"serve --data d --keep soon":          "30d",
-		"serve --data d --tls-cert c":         "tls-key",
-		"serve --data d --blobs ftp://host/x": "--blobs",
-		"store check --data typo":             "no such file",
-		"store chekc":                         "unknown command",
+		"serve":                                       "--data",
+		"serve --data d --chunk-size 100K":            "power of two",
+		"serve --data d --keep-history soon":          "30d",
+		"serve --data d --tls-cert c":                 "tls-key",
+		"serve --data d --blobs ftp://host/x":         "--blobs",
+		"store check --data typo":                     "no such file",
+		"store restore --data typo":                   "holds no store",
+		"serve --data d --keep-backups 0":             "at least 1",
+		"serve --data d --chunk-size 4M --memory 64M": "--memory",
+		"store chekc":                                 "unknown command",
 	} {
 		cli.Env = []string{"TREEHAUL_LISTEN=127.0.0.1:0"}
 		expectText(t, cli.Run(strings.Fields(args)...).Expect(2).Stderr, says)
@@ -117,4 +127,40 @@ func TestADatabaseRestartIsSurvived(t *testing.T) {
 		return s.Do(http.MethodPut, fmt.Sprint("/files/after", attempt), strings.NewReader("x")).Status == http.StatusCreated
 	})
 	await(t, "a download to work", func() bool { return string(s.Get("before").Body) == "before" })
+}
+
+func TestCommandsUnderSudoLeaveTheStoreToItsUser(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t)
+	user, root, content := testkit.New(t), testkit.New(t), trees.Bytes(1, 4*mib)
+	user.DropRoot()
+	where := []string{"--data", user.Path("store")}
+	sudo := func(args ...string) string {
+		return root.Run(slices.Concat([]string{"store"}, args, where)...).Expect(0).Stdout
+	}
+	s := testkit.StartStore(user, where)
+	s.Put("whole", content)
+	s.Put("start", content[:2*mib])
+	s.Do(http.MethodDelete, "/files/whole", nil).Expect(http.StatusNoContent)
+	expectText(t, sudo("gc", "--keep-history", "0", "--json"), `"packs_rewritten": 1`)
+	sudo("backup")
+	s.Signal(syscall.SIGTERM)
+	s.Wait().Expect(0)
+	testkit.Must(t, os.Remove(user.Path("store/store.db")))
+	sudo("restore")
+	s.Restart()
+	s.Get("start").ExpectBody(content[:2*mib])
+	s.Admin("backup").Expect(0)
+	s.Admin("check", "--deep").Expect(0)
+}
+
+func TestServingAFolderOfFilesIsExplained(t *testing.T) {
+	t.Parallel()
+	cli := testkit.New(t)
+	testkit.Write(t, cli.Dir, testkit.Tree{"photos/cat.jpg": "cat"})
+	s := testkit.StartStore(cli, []string{"--data", "photos"})
+	_, log := s.Output()
+	expectText(t, log, "are not served")
+	expectText(t, string(s.Do(http.MethodPut, "/cat.jpg", strings.NewReader("cat")).Expect(http.StatusNotFound).Body), `"status":404`, "/files/")
+	expectText(t, string(s.Do(http.MethodGet, "/api/move", nil).Expect(http.StatusMethodNotAllowed).Body), `"status":405`)
 }

@@ -84,7 +84,7 @@ func TestTwoNodesOnPostgreSQLAndSeaweedFS(t *testing.T) {
 	send(t, begin(t, doomed, "PUT /files/cut", 20*mib), trees.Bytes(2, 12*mib))
 	doomed.Kill()
 
-	survivor.Admin("gc", "--keep", "0").Expect(0)
+	survivor.Admin("gc", "--keep-history", "0").Expect(0)
 	survivor.Get("acknowledged").ExpectBody(content[:3*mib])
 	survivor.Get("cut").Expect(http.StatusNotFound)
 	offset := offsetOf(survivor, upload)

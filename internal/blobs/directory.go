@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/treehaul/treehaul/internal/localfs"
 )
@@ -45,6 +46,9 @@ func (d *directory) Put(_ context.Context, name string, data io.ReaderAt, size i
 	} else {
 		_, err = io.Copy(io.NewOffsetWriter(temp, 0), io.NewSectionReader(data, 0, size))
 	}
+	if owner, other := otherOwner(dir); other && err == nil {
+		_ = temp.SetMeta(localfs.Meta{Mode: 0o600, Mtime: time.Now().UnixNano(), Owned: true, UID: owner.UID, GID: owner.GID}) // see HandOver
+	}
 	if err == nil {
 		err = temp.Sync()
 	}
@@ -69,7 +73,9 @@ func (d *directory) makeFolder(folder string) error {
 	if folder == "." {
 		err = os.MkdirAll(d.root, 0o700)
 	} else if err = d.makeFolder(path.Dir(folder)); err == nil {
-		err = os.Mkdir(d.path(folder), 0o700)
+		if err = os.Mkdir(d.path(folder), 0o700); err == nil {
+			HandOver(d.path(folder))
+		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err

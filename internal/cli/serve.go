@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +26,14 @@ type serveFlags struct {
 }
 
 func serveCommand(c *console) *cobra.Command {
-	f := &serveFlags{schedule: server.Schedule{GCEvery: day, BackupEvery: day}, server: server.Options{MaxUpload: server.DefaultMaxUpload}}
+	f := &serveFlags{schedule: server.Schedule{GCEvery: day, BackupEvery: day, Keep: 30 * day, KeepBackups: 3}}
+	f.server.MaxUpload = server.DefaultMaxUpload
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a file store with an HTTP API and a web UI",
 		Long: `Run a file store for browsers, curl and 'treehaul sync'. Files are cut into
-chunks, which are stored once; what is overwritten or deleted stays for --keep.
+chunks, which are stored once; what is overwritten or deleted stays for
+--keep-history.
 
 The first token is TREEHAUL_TOKEN, or else is generated and printed once.
 'treehaul store' administers the store.`,
@@ -42,7 +45,6 @@ The first token is TREEHAUL_TOKEN, or else is generated and printed once.
 	addStoreFlags(cmd, &f.store)
 	addWorkersFlag(cmd, &f.store.Workers)
 	addMemoryFlag(cmd, &f.store.Memory)
-	addKeepFlag(cmd, &f.schedule.Keep)
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on; \":8080\" opens it to the network")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
@@ -54,7 +56,7 @@ The first token is TREEHAUL_TOKEN, or else is generated and printed once.
 	flags.DurationVar(&f.drain, "shutdown-timeout", 25*time.Second, "on SIGTERM, wait this long for requests to finish")
 	flags.Var((*periodValue)(&f.schedule.GCEvery), "gc-every", "collect garbage every `PERIOD`; 0 for never")
 	flags.Var((*periodValue)(&f.schedule.BackupEvery), "backup-every", "back the database up every `PERIOD`; 0 for never")
-	f.schedule.KeepBackups = 3
+	flags.Var((*periodValue)(&f.schedule.Keep), "keep-history", "keep versions and trash for `PERIOD`; 0 keeps none")
 	flags.Var((*countValue)(&f.schedule.KeepBackups), "keep-backups", "keep the newest `N` backups")
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "log only warnings and errors")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log each request")
@@ -65,6 +67,9 @@ The first token is TREEHAUL_TOKEN, or else is generated and printed once.
 func (c *console) serve(cmd *cobra.Command, f *serveFlags) error {
 	if f.server.IdleTimeout <= 0 {
 		return fault.Refusef("--idle-timeout must be above zero")
+	}
+	if f.schedule.KeepBackups == 0 {
+		return fault.Refusef("--keep-backups must be at least 1; --backup-every 0 makes none")
 	}
 	ctx, scheme := cmd.Context(), "http"
 	var config *tls.Config
@@ -84,12 +89,15 @@ func (c *console) serve(cmd *cobra.Command, f *serveFlags) error {
 		f.store.Memory = 0 // big chunks get more
 	}
 	f.store.Create, f.store.ChunkSize = true, int(f.chunkSize)
+	f.server.Log = c.serverLog()
+	if holdsOtherFiles(f.store) {
+		f.server.Log.Warn("the files that are already in --data are not served; 'treehaul sync DIR http://HOST/files/FOLDER' puts files into a store")
+	}
 	s, err := store.Open(ctx, f.store)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	f.server.Log = c.serverLog()
 	srv, err := server.New(s, f.server)
 	if err != nil {
 		return err
@@ -107,6 +115,13 @@ func (c *console) serve(cmd *cobra.Command, f *serveFlags) error {
 	}
 	f.server.Log.Info("serving", "url", scheme+"://"+listener.Addr().String()+srv.BasePath()+"/")
 	return srv.Serve(ctx, listener, config, f.schedule, f.drain)
+}
+
+// holdsOtherFiles reports whether a store is about to be made in what may have been meant as a folder to share.
+func holdsOtherFiles(opts store.Options) bool {
+	entries, _ := os.ReadDir(opts.Dir)
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == "lost+found" })
+	return opts.Blobs == "" && len(entries) > 0 && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "blobs" })
 }
 
 func (c *console) serverLog() *slog.Logger {

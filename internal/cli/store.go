@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,13 +19,16 @@ import (
 
 func storeCommand(c *console) *cobra.Command {
 	return storeGroup("store", "Administer the store that 'serve' runs, whether it is running or not",
+		"  treehaul store check --deep --data /srv/treehaul\n  treehaul store token create laptop --data /srv/treehaul",
 		storeCheckCommand(c), storeGCCommand(c), storeBackupCommand(c), storeRestoreCommand(c), storeExportCommand(c),
-		storeGroup("token", "Make, list and revoke tokens", tokenCreateCommand(c), tokenListCommand(c), tokenRevokeCommand(c)))
+		storeGroup("token", "Make, list and revoke tokens", "  treehaul store token create laptop --data /srv/treehaul",
+			tokenCreateCommand(c), tokenListCommand(c), tokenRevokeCommand(c)))
 }
 
 // storeGroup is a command that only has others, and fails on a misspelt one.
-func storeGroup(name, short string, below ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+func storeGroup(name, short, example string, below ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Example: example, Args: cobra.NoArgs}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(below...)
 	return cmd
 }
@@ -36,21 +41,32 @@ func addStoreFlags(cmd *cobra.Command, opts *store.Options) {
 	addEndpointFlag(cmd, &opts.Endpoint)
 }
 
-// onStore makes cmd open an existing store and call run.
-func (c *console) onStore(cmd *cobra.Command, run func(ctx context.Context, s *store.Store, args []string) error) *cobra.Command {
-	var opts store.Options
-	addStoreFlags(cmd, &opts)
+// nameStore gives cmd the flags of every store command.
+func (c *console) nameStore(cmd *cobra.Command) *store.Options {
+	opts := new(store.Options)
+	addStoreFlags(cmd, opts)
 	c.addFlags(cmd)
 	if cmd.Args == nil {
 		cmd.Args = needArgs(0, 0)
 	}
+	return opts
+}
+
+// withStore calls run on an existing store.
+func withStore(ctx context.Context, opts *store.Options, run func(*store.Store) error) error {
+	s, err := store.Open(ctx, *opts)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return run(s)
+}
+
+// onStore makes cmd open an existing store and call run.
+func (c *console) onStore(cmd *cobra.Command, run func(ctx context.Context, s *store.Store, args []string) error) *cobra.Command {
+	opts := c.nameStore(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := store.Open(cmd.Context(), opts)
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		return run(cmd.Context(), s, args)
+		return withStore(cmd.Context(), opts, func(s *store.Store) error { return run(cmd.Context(), s, args) })
 	}
 	return cmd
 }
@@ -74,12 +90,15 @@ func (c *console) conclude(object any, format string, args ...any) {
 func storeCheckCommand(c *console) *cobra.Command {
 	var deep bool
 	cmd := &cobra.Command{
-		Use:   "check",
-		Short: "Name the damaged files, which uploading them again heals",
+		Use:     "check",
+		Short:   "Name the damaged files, which uploading them again heals",
+		Example: "  treehaul store check --data /srv/treehaul\n  treehaul store check --deep --data /srv/treehaul",
 	}
-	cmd.Flags().BoolVar(&deep, "deep", false, "read every chunk, instead of only looking for its pack")
+	cmd.Flags().BoolVar(&deep, "deep", false, "read every chunk and backup, instead of only looking for the packs")
 	return c.onStore(cmd, func(ctx context.Context, s *store.Store, _ []string) error {
+		stop := s.Meter.Watch(c.progress)
 		report, err := s.Check(ctx, deep)
+		stop()
 		if err != nil {
 			return err
 		}
@@ -94,7 +113,11 @@ func storeCheckCommand(c *console) *cobra.Command {
 		}
 		var failures []*fs.PathError
 		for _, e := range report.Damaged {
-			failures = append(failures, &fs.PathError{Op: "check", Path: string(e.Path), Err: errors.New("it is damaged; upload it again")})
+			failures = append(failures, &fs.PathError{Op: "check", Path: string(e.Path), Err: errors.New("it is damaged; upload it again, or delete it")})
+		}
+		for _, name := range slices.Sorted(maps.Keys(report.DamagedBackups)) {
+			why := fmt.Errorf("%w; run 'treehaul store backup', and delete this one from the blobs", report.DamagedBackups[name])
+			failures = append(failures, &fs.PathError{Op: "read", Path: name, Err: why})
 		}
 		c.printErrors(failures)
 		c.conclude(struct {
@@ -103,7 +126,7 @@ func storeCheckCommand(c *console) *cobra.Command {
 			DamagedVersions []versionJSON `json:"damaged_versions"`
 			storeErrors
 		}{report.Packs, report.BytesRead, versions, storeErrors{jsonErrors(failures, nil)}},
-			"%s checked, %s read; %s", show.Count(report.Packs, "pack", "packs"), show.Bytes(report.BytesRead), show.Count(int64(len(failures)), "damaged file", "damaged files"))
+			"%s checked, %s read; %s", show.Count(report.Packs, "pack", "packs"), show.Bytes(report.BytesRead), show.Count(int64(len(report.Damaged)), "damaged file", "damaged files"))
 		if len(failures) > 0 {
 			return errReported
 		}
@@ -117,13 +140,13 @@ func storeGCCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "gc",
 		Short:   "Free the space that nothing needs; safe while nodes serve",
-		Example: "  treehaul store gc --data /srv/treehaul\n  treehaul store gc --data /srv/treehaul --keep 0 --keep-backups 0   # all that can go",
+		Example: "  treehaul store gc --data /srv/treehaul\n  treehaul store gc --data /srv/treehaul --keep-history 0 --keep-backups 0   # all that can go",
 	}
-	// Not serve's default: its --keep may be longer, and is not known here.
-	cmd.Flags().Var((*periodValue)(&keep), "keep", "also forget versions and trash older than `PERIOD` (default: forget none)")
+	// Not serve's default: its --keep-history may be longer, and is not known here.
+	cmd.Flags().Var((*periodValue)(&keep), "keep-history", "also forget versions and trash older than `PERIOD` (default: forget none)")
 	cmd.Flags().Var((*countValue)(&keepBackups), "keep-backups", "first delete all but the newest `N` backups (default: delete none)")
 	return c.onStore(cmd, func(ctx context.Context, s *store.Store, _ []string) error {
-		if !cmd.Flags().Changed("keep") {
+		if !cmd.Flags().Changed("keep-history") {
 			keep = longestPeriod
 		}
 		if cmd.Flags().Changed("keep-backups") {
@@ -136,7 +159,7 @@ func storeGCCommand(c *console) *cobra.Command {
 			return err
 		}
 		if report.BytesHeld > 0 {
-			c.note(show.Bytes(report.BytesHeld) + " stays for now: a backup needs it, or an interrupted upload left it in the last week")
+			c.note(show.Bytes(report.BytesHeld) + " stays for now: a backup needs it (see --keep-backups), or an interrupted upload left it in the last week")
 		}
 		c.conclude(struct {
 			store.GCReport
@@ -148,14 +171,19 @@ func storeGCCommand(c *console) *cobra.Command {
 
 func storeExportCommand(c *console) *cobra.Command {
 	var folder string
-	cmd := &cobra.Command{Use: "export DST", Short: "Write the store's files into an empty directory", Args: needArgs(1, 1)}
+	cmd := &cobra.Command{
+		Use: "export DST", Short: "Write the store's files into an empty directory", Args: needArgs(1, 1),
+		Example: "  treehaul store export /mnt/usb/photos --folder photos --data /srv/treehaul",
+	}
 	cmd.Flags().StringVar(&folder, "folder", "", "export only what is below `FOLDER`")
 	return c.onStore(cmd, func(ctx context.Context, s *store.Store, args []string) error {
 		path, err := store.ParsePath(folder)
 		if err != nil {
 			return fault.Refusef("--folder: %w", err)
 		}
+		stop := s.Meter.Watch(c.progress)
 		report, err := s.Export(ctx, path, args[0])
+		stop()
 		if c.printErrors(report.Errors); err != nil && !alreadyTold(err) {
 			return err
 		}
@@ -166,42 +194,4 @@ func storeExportCommand(c *console) *cobra.Command {
 		}{report.Files, report.Bytes, storeErrors{jsonErrors(report.Errors, nil)}}, "%s exported, %s", show.Count(report.Files, "file", "files"), show.Bytes(report.Bytes))
 		return err
 	})
-}
-
-const (
-	day           = 24 * time.Hour
-	longestPeriod = 36500 * day
-)
-
-func addKeepFlag(cmd *cobra.Command, keep *time.Duration) {
-	*keep = 30 * day
-	cmd.Flags().Var((*periodValue)(keep), "keep", "keep versions and trash for `PERIOD`")
-}
-
-// periodValue is a flag for a duration that is not negative, and may be in days.
-type periodValue time.Duration
-
-func (v *periodValue) Type() string { return "period" }
-
-func (v *periodValue) String() string {
-	if d := time.Duration(*v); d%day != 0 {
-		return d.String()
-	} else if d == 0 {
-		return "0"
-	}
-	return strconv.Itoa(int(time.Duration(*v)/day)) + "d"
-}
-
-func (v *periodValue) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 64)
-		d = time.Duration(min(days, uint64(longestPeriod/day))) * day
-	}
-	if err != nil || d < 0 {
-		return errors.New("want a period such as 90m, 12h or 30d")
-	}
-	*v = periodValue(min(d, longestPeriod))
-	return nil
 }

@@ -16,22 +16,29 @@ type storeBackupJSON struct {
 
 func storeBackupCommand(c *console) *cobra.Command {
 	var list bool
-	cmd := &cobra.Command{Use: "backup", Short: "Save a copy of the database beside the blobs; safe while nodes serve"}
-	cmd.Flags().BoolVar(&list, "list", false, "list the backups instead")
-	return c.onStore(cmd, func(ctx context.Context, s *store.Store, _ []string) error {
+	cmd := &cobra.Command{
+		Use: "backup", Short: "Save a copy of the database beside the blobs; safe while nodes serve",
+		Example: "  treehaul store backup --data /srv/treehaul\n  treehaul store backup --list --data /srv/treehaul",
+	}
+	cmd.Flags().BoolVar(&list, "list", false, "list the backups instead, which needs no database")
+	opts := c.nameStore(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if list {
-			return c.listBackups(ctx, s)
+			return c.listBackups(cmd.Context(), opts)
 		}
-		backup, err := s.Backup(ctx)
-		if err == nil {
-			c.conclude(storeBackupJSON{backup, noStoreErrors()}, "saved backup %s, %s", backup.Name, show.Bytes(backup.Size))
-		}
-		return err
-	})
+		return withStore(cmd.Context(), opts, func(s *store.Store) error {
+			backup, err := s.Backup(cmd.Context())
+			if err == nil {
+				c.conclude(storeBackupJSON{backup, noStoreErrors()}, "saved backup %s, %s", backup.Name, show.Bytes(backup.Size))
+			}
+			return err
+		})
+	}
+	return cmd
 }
 
-func (c *console) listBackups(ctx context.Context, s *store.Store) error {
-	all, err := s.Backups(ctx)
+func (c *console) listBackups(ctx context.Context, opts *store.Options) error {
+	all, err := store.Backups(ctx, *opts)
 	if err != nil {
 		return err
 	}
@@ -49,7 +56,6 @@ func (c *console) listBackups(ctx context.Context, s *store.Store) error {
 }
 
 func storeRestoreCommand(c *console) *cobra.Command {
-	var opts store.Options
 	var force bool
 	cmd := &cobra.Command{
 		Use:   "restore [BACKUP]",
@@ -57,17 +63,18 @@ func storeRestoreCommand(c *console) *cobra.Command {
 		Long: `Fill the database from a backup, by default the newest. Stop every node first.
 The database may be new, and SQLite or PostgreSQL whichever it was before.
 gc is paused afterwards, until 'treehaul store check' passes.`,
+		Example: `  treehaul store restore --data /srv/treehaul
+  treehaul store restore --data /srv/treehaul --db postgres://treehaul@db/treehaul`,
 		Args: needArgs(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			backup, err := store.RestoreDatabase(cmd.Context(), opts, append(args, "")[0], force)
-			if err == nil {
-				c.conclude(storeBackupJSON{backup, noStoreErrors()}, "restored backup %s; now run 'treehaul store check'", backup.Name)
-			}
-			return err
-		},
 	}
-	addStoreFlags(cmd, &opts)
-	c.addFlags(cmd)
+	opts := c.nameStore(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		backup, err := store.RestoreDatabase(cmd.Context(), *opts, append(args, "")[0], force)
+		if err == nil {
+			c.conclude(storeBackupJSON{backup, noStoreErrors()}, "restored backup %s; now run 'treehaul store check'", backup.Name)
+		}
+		return err
+	}
 	cmd.Flags().BoolVar(&force, "force", false, "replace a database that is in use, after backing it up")
 	return cmd
 }

@@ -22,6 +22,7 @@ func asRefusal(err error) error {
 func tokenCreateCommand(c *console) *cobra.Command {
 	var readOnly bool
 	cmd := &cobra.Command{Use: "create NAME", Short: "Make a token and print it, once", Args: needArgs(1, 1)}
+	cmd.Example = "  treehaul store token create prometheus --read-only --data /srv/treehaul"
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "let it change nothing")
 	return c.onStore(cmd, func(ctx context.Context, s *store.Store, args []string) error {
 		secret, err := s.CreateToken(ctx, args[0], !readOnly)
@@ -38,7 +39,8 @@ func tokenCreateCommand(c *console) *cobra.Command {
 }
 
 func tokenListCommand(c *console) *cobra.Command {
-	return c.onStore(&cobra.Command{Use: "list", Short: "List the tokens' names"}, func(ctx context.Context, s *store.Store, _ []string) error {
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens' names", Example: "  treehaul store token list --data /srv/treehaul"}
+	return c.onStore(cmd, func(ctx context.Context, s *store.Store, _ []string) error {
 		tokens, err := s.Tokens(ctx)
 		if err != nil {
 			return err
@@ -70,6 +72,7 @@ func tokenListCommand(c *console) *cobra.Command {
 
 func tokenRevokeCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token and its browser sessions, at once and on every node", Args: needArgs(1, 1)}
+	cmd.Example = "  treehaul store token revoke laptop --data /srv/treehaul"
 	return c.onStore(cmd, func(ctx context.Context, s *store.Store, args []string) error {
 		if err := s.RevokeToken(ctx, args[0]); err != nil {
 			return asRefusal(err)

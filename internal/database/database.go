@@ -194,6 +194,11 @@ func IsFull(err error) bool {
 	return sqliteCode(err) == sqlite3.SQLITE_FULL || postgresCode(err) == "53100"
 }
 
+// IsCorrupt reports whether err says that a SQLite file is damaged, or no database.
+func IsCorrupt(err error) bool {
+	return sqliteCode(err) == sqlite3.SQLITE_CORRUPT || sqliteCode(err) == sqlite3.SQLITE_NOTADB
+}
+
 func sqliteCode(err error) int {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		return e.Code() & 0xff

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"time"
@@ -47,10 +48,12 @@ func idOf(r *http.Request) (int64, error) {
 
 func (s *Server) purge(w http.ResponseWriter, r *http.Request) error {
 	id, err := idOf(r)
-	if err != nil {
+	p := parametersOf(r)
+	path := p.path("path")
+	if err := cmp.Or(err, p.err); err != nil {
 		return err
 	}
-	return noContent(w, s.store.Purge(r.Context(), id))
+	return noContent(w, s.store.Purge(r.Context(), path, id))
 }
 
 func (s *Server) emptyTrash(w http.ResponseWriter, r *http.Request) error {

@@ -103,7 +103,11 @@ paths:
       responses: *done
   /api/history/{id}:
     parameters: [$ref: "#/components/parameters/id"]
-    delete: { summary: Forget a version or an item of the trash, responses: *done }
+    delete:
+      summary: Forget a version or an item of the trash, for good
+      parameters:
+        - { name: path, in: query, required: true, schema: { type: string } }
+      responses: *done
 
   /api/shares:
     get:

@@ -137,7 +137,7 @@ func (s *Server) ServeHTTP(client http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, s.opts.BasePath+"/", http.StatusFound)
 		return
 	case !inside:
-		s.fail(w, r, store.ErrNotFound)
+		s.fail(w, r, s.errNoRoute(http.StatusNotFound))
 		return
 	}
 	r = r.WithContext(r.Context()) // a copy, whose URL and body may change
@@ -148,13 +148,31 @@ func (s *Server) ServeHTTP(client http.ResponseWriter, r *http.Request) {
 	}
 	// ServeMux would redirect a path with "//" or ".." to another file.
 	if !strings.HasPrefix(r.URL.Path+"/", "/files/") {
-		s.mux.ServeHTTP(w, r)
+		s.dispatch(w, r)
 	} else if route, ok := s.files[r.Method]; ok {
 		s.guard(route).ServeHTTP(w, r)
 	} else {
 		header.Set("Allow", "GET, HEAD, PUT, POST, DELETE")
 		s.fail(w, r, problemf(http.StatusMethodNotAllowed, "%s is not supported here", r.Method))
 	}
+}
+
+// dispatch has the mux's own refusals look like every other error.
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
+	handler, pattern := s.mux.Handler(r)
+	if pattern != "" {
+		s.mux.ServeHTTP(w, r)
+		return
+	}
+	refusal := &verdict{ResponseWriter: w}
+	if handler.ServeHTTP(refusal, r); refusal.status != http.StatusMethodNotAllowed {
+		refusal.status = http.StatusNotFound
+	}
+	s.fail(w, r, s.errNoRoute(refusal.status))
+}
+
+func (s *Server) errNoRoute(status int) error {
+	return problemf(status, "there is no such route; files are below %s/files/", s.opts.BasePath)
 }
 
 func (s *Server) health(w http.ResponseWriter, r *http.Request) error {

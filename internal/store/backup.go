@@ -1,25 +1,21 @@
 package store
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
-	"database/sql"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
-
-	"github.com/treehaul/treehaul/internal/blobs"
-	"github.com/treehaul/treehaul/internal/fault"
 )
 
-const backupFolder = "backups"
+const (
+	backupFolder = "backups"
+	backupTime   = "20060102T150405.000Z"
+)
 
 var backupName = regexp.MustCompile(`^\d{8}T\d{6}\.\d{3}Z-[A-Z2-7]{4}$`)
 
@@ -29,44 +25,7 @@ type Backup struct {
 	Size int64  `json:"bytes"`
 }
 
-// backupHeader is a backup's first line. Each further one is a row: its table's name, then its values.
-type backupHeader struct {
-	Format     int      `json:"format"`
-	Store      string   `json:"store"`
-	ChunkSize  int      `json:"chunk_size"`
-	NextNumber int64    `json:"next_number"`
-	Packs      []string `json:"packs"`
-}
-
-// table is what a backup holds of one. kinds has a letter for each column: integer, text or bytes.
-type table struct{ name, columns, kinds string }
-
-var backedUp = []table{
-	{"packs", "id, name, size, delete_after", "itii"},
-	{"chunks", "digest, pack, start, stored, size, damaged", "biiiii"},
-	{"parts", "stream, start, digest", "iib"},
-	{"entries", entryColumns, "bbiiibii"},
-	{"history", entryColumns + ", event, cause, retired", "bbiiibiiiii"},
-	{"uploads", "id, stream, kind, expires", "titi"},
-	{"tokens", "name, hash, writable, created", "tbii"},
-	{"shares", "id, hash, dir, name, expires", "ibbbi"},
-}
-
-// newRow returns a pointer for each column.
-func (t table) newRow() []any {
-	row := make([]any, len(t.kinds))
-	for i, kind := range t.kinds {
-		switch kind {
-		case 'i':
-			row[i] = new(int64)
-		case 't':
-			row[i] = new(string)
-		default:
-			row[i] = new([]byte)
-		}
-	}
-	return row
-}
+func (b Backup) blob() string { return backupFolder + "/" + b.Name }
 
 // Backup saves a snapshot of the database beside the blobs, while nodes serve.
 func (s *Store) Backup(ctx context.Context) (b Backup, err error) {
@@ -82,69 +41,48 @@ func (s *Store) Backup(ctx context.Context) (b Backup, err error) {
 	if err != nil {
 		return b, err
 	}
-	b.Name = s.now().UTC().Format("20060102T150405.000Z-") + rand.Text()[:4]
+	if b.Name, err = s.nextBackupName(ctx); err != nil {
+		return b, err
+	}
 	if err := s.dump(ctx, file); err != nil {
 		return b, err
 	}
 	if b.Size, err = file.Seek(0, io.SeekCurrent); err != nil {
 		return b, err
 	}
-	if err := s.blobs.Put(ctx, backupFolder+"/"+b.Name, file, b.Size); err != nil {
+	if err := s.blobs.Put(ctx, b.blob(), file, b.Size); err != nil {
 		return b, err
 	}
 	if err := s.write(ctx, lease.renew); err != nil {
-		_ = s.blobs.Delete(context.WithoutCancel(ctx), backupFolder+"/"+b.Name) // gc may have taken its packs
+		_ = s.blobs.Delete(context.WithoutCancel(ctx), b.blob()) // gc may have taken its packs
 		return b, err
 	}
 	return b, nil
 }
 
-func (s *Store) dump(ctx context.Context, w io.Writer) error {
-	opts := &sql.TxOptions{ReadOnly: true}
-	if s.db.Postgres() {
-		opts.Isolation = sql.LevelRepeatableRead
-	}
-	snapshot, err := s.db.Read.BeginTx(ctx, opts)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = snapshot.Rollback() }()
-	q := querier{ctx, snapshot}
-	header := backupHeader{Format: formatVersion, Store: s.id, ChunkSize: s.chunkSize}
-	if err := q.row("SELECT next_number FROM store").Scan(&header.NextNumber); err != nil {
-		return err
-	}
-	if header.Packs, err = collect(q, single[string], "SELECT name FROM packs WHERE delete_after = 0"); err != nil {
-		return err
-	}
-	compressed, err := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	if err != nil {
-		return err
-	}
-	lines := json.NewEncoder(compressed)
-	if err := lines.Encode(header); err != nil {
-		return err
-	}
-	for _, t := range backedUp {
-		line := append([]any{t.name}, t.newRow()...)
-		err := q.each(func(rows *sql.Rows) error {
-			if err := rows.Scan(line[1:]...); err != nil {
-				return err
-			}
-			return lines.Encode(line)
-		}, "SELECT "+t.columns+" FROM "+t.name)
-		if err != nil {
-			return err
+// nextBackupName sorts after all others whatever the clock says, since pruning and restoring go by that order.
+func (s *Store) nextBackupName(ctx context.Context) (string, error) {
+	all, err := s.backups(ctx)
+	at := s.now()
+	for _, b := range all {
+		if taken, _ := time.Parse(backupTime, b.Name[:len(backupTime)]); at.Sub(taken) < time.Millisecond {
+			at = taken.Add(time.Millisecond)
 		}
 	}
-	if err := lines.Encode([]string{"end"}); err != nil {
-		return err
-	}
-	return compressed.Close()
+	return at.UTC().Format(backupTime) + "-" + rand.Text()[:4], err
 }
 
-// Backups lists the backups, oldest first.
-func (s *Store) Backups(ctx context.Context) (all []Backup, err error) {
+// Backups lists a store's backups, oldest first. It needs no database.
+func Backups(ctx context.Context, opts Options) ([]Backup, error) {
+	s, err := openMarked(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	return s.backups(ctx)
+}
+
+func (s *Store) backups(ctx context.Context) (all []Backup, err error) {
 	err = s.blobs.List(ctx, backupFolder, func(name string, size int64) error {
 		if name = strings.TrimPrefix(name, backupFolder+"/"); backupName.MatchString(name) {
 			all = append(all, Backup{name, size})
@@ -160,71 +98,47 @@ func (s *Store) PruneBackups(ctx context.Context, keep int) error {
 	if err := s.reader(ctx).refusePaused(); err != nil {
 		return err // one of them may be needed yet
 	}
-	all, err := s.Backups(ctx)
+	all, err := s.backups(ctx)
 	for i := 0; i < len(all)-keep && err == nil; i++ {
-		err = s.blobs.Delete(ctx, backupFolder+"/"+all[i].Name)
+		err = s.blobs.Delete(ctx, all[i].blob())
 	}
 	return err
 }
 
-// readBackup calls use with a backup's header and a decoder of its rows.
-func (s *Store) readBackup(ctx context.Context, b Backup, use func(backupHeader, *json.Decoder) error) error {
-	plain, err := zstd.NewReader(bufio.NewReaderSize(blobs.Reader(ctx, s.blobs, backupFolder+"/"+b.Name, b.Size), 1<<20), zstd.WithDecoderConcurrency(1))
+// readBackups calls use for each backup, and returns what is wrong with the damaged ones, by name.
+func (s *Store) readBackups(ctx context.Context, use func(*dumpReader) error) (damaged map[string]error, err error) {
+	all, err := s.backups(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer plain.Close()
-	lines := json.NewDecoder(plain)
-	var header backupHeader
-	switch err := lines.Decode(&header); {
-	case err != nil:
-		return fmt.Errorf("cannot read %s/%s in %s: %w", backupFolder, b.Name, s.blobs, err)
-	case header.Format > formatVersion:
-		return fault.Refusef("backup %s has format %d, but this treehaul knows only %d; upgrade treehaul", b.Name, header.Format, formatVersion)
-	case header.Store != s.id:
-		return fault.Refusef("backup %s belongs to store %s, not %s", b.Name, header.Store, s.id)
+	damaged = map[string]error{}
+	for _, b := range all {
+		err := s.readBackup(ctx, b, use)
+		if errors.Is(err, ErrDamaged) {
+			// It may only have been pruned since the listing.
+			why := err
+			var left []Backup
+			if left, err = s.backups(ctx); slices.Contains(left, b) {
+				damaged[b.blob()] = why
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return use(header, lines)
+	return damaged, nil
 }
 
 func (s *Store) packsOfBackups(ctx context.Context) (map[string]bool, error) {
 	needed := map[string]bool{}
-	all, err := s.Backups(ctx)
-	for i := 0; i < len(all) && err == nil; i++ {
-		err = s.readBackup(ctx, all[i], func(header backupHeader, _ *json.Decoder) error {
-			for _, name := range header.Packs {
-				needed[name] = true
-			}
-			return nil
-		})
+	damaged, err := s.readBackups(ctx, func(d *dumpReader) error {
+		for _, name := range d.Packs {
+			needed[name] = true
+		}
+		return nil
+	})
+	for name, why := range damaged {
+		err = errors.Join(err, fmt.Errorf("gc cannot tell which packs to keep: %w; run 'treehaul store backup', and delete %s from %s", why, name, s.blobs))
 	}
 	return needed, err
-}
-
-// Chore is scheduled work, named by the column that holds its last start.
-type Chore string
-
-// The chores.
-const (
-	ChoreGC     Chore = "last_gc"
-	ChoreBackup Chore = "last_backup"
-)
-
-// Claim reports whether a chore is due and this node is the one to do it.
-func (s *Store) Claim(ctx context.Context, chore Chore, every time.Duration) (claimed bool, err error) {
-	due := func(q querier) (bool, error) {
-		var last int64
-		err := q.row("SELECT " + string(chore) + " FROM store").Scan(&last)
-		return err == nil && s.now().Sub(time.Unix(0, last)).Abs() >= every, err
-	}
-	if claimed, err = due(s.reader(ctx)); !claimed {
-		return false, err
-	}
-	err = s.write(ctx, func(t *tx) error {
-		if claimed, err = due(t.querier); !claimed {
-			return err
-		}
-		return t.exec("UPDATE store SET "+string(chore)+" = $1", t.now)
-	})
-	return claimed && err == nil, err
 }

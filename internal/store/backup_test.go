@@ -2,9 +2,11 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/testkit/trees"
@@ -15,6 +17,14 @@ func (r *rig) backUp() Backup {
 	backup, err := r.Backup(r.ctx)
 	r.must(err)
 	return backup
+}
+
+func (r *rig) spoilBackup(b Backup, at int64) {
+	r.t.Helper()
+	data := make([]byte, b.Size)
+	r.must(r.blobs.ReadAt(r.ctx, b.blob(), data, 0))
+	data[at]++
+	r.must(r.blobs.Put(r.ctx, b.blob(), bytes.NewReader(data), b.Size))
 }
 
 func TestGCKeepsWhatBackupsNeedAndPausesAfterARestore(t *testing.T) {
@@ -83,13 +93,9 @@ func TestADamagedBackupChangesNothing(t *testing.T) {
 		r.put("old", []byte("old"))
 		backup := r.backUp()
 		r.put("new", []byte("new"))
-		data := make([]byte, backup.Size)
-		r.must(r.blobs.ReadAt(r.ctx, "backups/"+backup.Name, data, 0))
-		data[len(data)-1]++
-		r.must(r.blobs.Put(r.ctx, "backups/"+backup.Name, bytes.NewReader(data), backup.Size))
-		if _, err := RestoreDatabase(r.ctx, r.opts, backup.Name, true); err == nil {
-			r.t.Error("it was restored")
-		}
+		r.spoilBackup(backup, backup.Size-1)
+		_, err := RestoreDatabase(r.ctx, r.opts, backup.Name, true)
+		r.expectError(err, ErrDamaged)
 		r.expect("new", []byte("new"))
 	})
 }
@@ -128,5 +134,99 @@ func TestHalvesThatDoNotBelongTogetherAreRefused(t *testing.T) {
 		r.must(r.blobs.Put(r.ctx, markerName, strings.NewReader(newer), markerSize))
 		_, err := Open(r.ctx, r.opts)
 		r.expectError(err, fault.ErrRefused)
+	})
+}
+
+func TestADamagedBackupIsNamedBeforeItIsNeeded(t *testing.T) {
+	contract(t, func(r *rig) {
+		r.put("file", []byte("only the backups need this"))
+		spoilt := r.backUp()
+		r.backUp()
+		r.spoilBackup(spoilt, 0)
+		report, err := r.Check(r.ctx, true)
+		if r.must(err); len(report.DamagedBackups) != 1 || report.DamagedBackups[spoilt.blob()] == nil {
+			r.t.Errorf("the check names %v", report.DamagedBackups)
+		}
+		r.remove("file")
+		if _, err := r.GC(r.ctx, 0); err == nil || !strings.Contains(err.Error(), "delete "+spoilt.blob()) {
+			r.t.Errorf("gc says %v", err)
+		}
+		r.expectStored(1, kib)
+	})
+}
+
+func TestGCWhileBackupsArePruned(t *testing.T) {
+	contract(t, func(r *rig) {
+		other := r.node()
+		r.put("file", []byte("content"))
+		r.backUp()
+		r.remove("file")
+		r.hook(hooked{beforeRead: func() { r.must(other.PruneBackups(r.ctx, 0)) }})
+		r.gc()
+		r.expectStored(0, 0)
+	})
+}
+
+func TestTheLatestBackupIsKeptWhateverTheClockSays(t *testing.T) {
+	contract(t, func(r *rig) {
+		r.backUp()
+		r.wait(-1000 * time.Hour)
+		latest := r.backUp()
+		r.must(r.PruneBackups(r.ctx, 1))
+		if left, err := r.backups(r.ctx); err != nil || len(left) != 1 || left[0] != latest {
+			r.t.Errorf("%v is left (%v), want %v", left, err, latest)
+		}
+	})
+}
+
+func TestTheDatabaseThatWasLeftBehindCollectsNothing(t *testing.T) {
+	contract(t, func(r *rig) {
+		r.backUp()
+		moved := *r
+		moved.opts.Database = r.newDatabase()
+		_, err := RestoreDatabase(r.ctx, moved.opts, "", false)
+		r.must(err)
+		moved.node().put("new", []byte("known only to the new database"))
+		for range 5 {
+			r.put("old", []byte("from a node that nobody told"))
+		}
+		_, err = r.GC(r.ctx, 0)
+		r.expectError(err, ErrPaused)
+	})
+}
+
+func TestBlobsThatLostTheirMarkerAreNotTakenForNew(t *testing.T) {
+	contract(t, func(r *rig) {
+		r.put("file", []byte("content"))
+		r.must(r.blobs.Delete(r.ctx, markerName))
+		fresh, line := r.opts, strings.TrimSpace(marker(r.id))
+		fresh.Database = r.newDatabase()
+		expectRefusal := func(opts Options, want string) {
+			_, err := Open(r.ctx, opts)
+			if r.expectError(err, fault.ErrRefused); !strings.Contains(err.Error(), want) {
+				r.t.Errorf("want %q in %v", want, err)
+			}
+		}
+		expectRefusal(fresh, "another store's packs")
+		expectRefusal(r.opts, line)
+		r.backUp()
+		expectRefusal(fresh, line)
+	})
+}
+
+func TestAFailedChoreIsTriedAgainSoon(t *testing.T) {
+	contract(t, func(r *rig) {
+		broken := errors.New("broken")
+		for i, c := range []struct {
+			after  time.Duration
+			result error
+			runs   bool
+		}{{0, broken, true}, {time.Minute, nil, false}, {time.Hour, nil, true}, {23 * time.Hour, nil, false}, {time.Hour, nil, true}} {
+			r.wait(c.after)
+			ran, err := r.RunIfDue(r.ctx, ChoreBackup, 24*time.Hour, func() error { return c.result })
+			if r.expectError(err, c.result); ran != c.runs {
+				r.t.Errorf("step %d ran: %v", i, ran)
+			}
+		}
 	})
 }

@@ -3,9 +3,9 @@ package store
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/treehaul/treehaul/internal/budget"
+	"github.com/treehaul/treehaul/internal/database"
 )
 
 // CheckReport says what a check found.
@@ -15,17 +15,23 @@ type CheckReport struct {
 	Damaged []Entry
 	// DamagedVersions are the same for versions and trash.
 	DamagedVersions []Version
+	// DamagedBackups says what is wrong with each, by its blob's name. Only a deep check reads them.
+	DamagedBackups map[string]error
 }
 
-// Check makes sure that every pack is there, or with deep that every chunk
-// reads back. It marks what is damaged, so that the next upload of the same
+// Check makes sure that every pack is there, or with deep that every chunk and
+// backup reads back. It marks what is damaged, so that the next upload of the same
 // content heals it. A check that passes lets gc run again after a restore.
 func (s *Store) Check(ctx context.Context, deep bool) (report CheckReport, err error) {
 	q := s.reader(ctx)
 	if !s.db.Postgres() {
 		var verdict string
-		if err := q.row("PRAGMA integrity_check(1)").Scan(&verdict); err != nil || verdict != "ok" {
-			return report, fmt.Errorf("%s is corrupt; move it away and run 'treehaul store restore' (%s)", s.db.Name, firstOf(err, verdict))
+		if err := q.row("PRAGMA integrity_check(1)").Scan(&verdict); database.IsCorrupt(err) {
+			return report, errCorrupt(s.db.Name, err.Error())
+		} else if err != nil {
+			return report, err
+		} else if verdict != "ok" {
+			return report, errCorrupt(s.db.Name, verdict)
 		}
 	}
 	sizes, next, err := s.listPacks(ctx)
@@ -40,17 +46,24 @@ func (s *Store) Check(ctx context.Context, deep bool) (report CheckReport, err e
 	for _, id := range marked {
 		suspect[id] = true
 	}
-	var read atomic.Int64
+	var total int64
+	for _, size := range sizes {
+		total += size * flag(deep)
+	}
+	s.Meter.Begin("checking", 0, total)
 	err = s.eachPack(ctx, func(packs []packRow) error {
 		report.Packs += int64(len(packs))
 		return budget.Each(ctx, cap(s.memory.workers), len(packs), func(ctx context.Context, _, i int) error {
 			if p := packs[i]; deep || suspect[p.id] || sizes[p.name] != p.size {
-				return s.checkPack(ctx, p.id, &read)
+				return s.checkPack(ctx, p.id)
 			}
 			return nil
 		})
 	})
-	if report.BytesRead = read.Load(); err != nil {
+	if report.BytesRead = s.Meter.Bytes.Load(); err == nil && deep {
+		report.DamagedBackups, err = s.readBackups(ctx, func(d *dumpReader) error { return d.eachRow(func(*table, []any) error { return nil }) })
+	}
+	if err != nil {
 		return report, err
 	}
 	if report.Damaged, err = q.entries(whereIncomplete("entries")); err != nil {
@@ -65,13 +78,6 @@ func (s *Store) Check(ctx context.Context, deep bool) (report CheckReport, err e
 	})
 }
 
-func firstOf(err error, text string) string {
-	if err != nil {
-		return err.Error()
-	}
-	return text
-}
-
 // whereIncomplete selects the rows whose sound chunks do not add up to their size.
 func whereIncomplete(table string) string {
 	return fmt.Sprintf(` WHERE size <> (SELECT COALESCE(SUM(c.size), 0)
@@ -81,7 +87,7 @@ func whereIncomplete(table string) string {
 }
 
 // checkPack also clears the mark of a chunk that reads well again, as after a disk has come back.
-func (s *Store) checkPack(ctx context.Context, id int64, read *atomic.Int64) error {
+func (s *Store) checkPack(ctx context.Context, id int64) error {
 	chunks, err := s.chunksOfPack(ctx, id)
 	if err != nil {
 		return err
@@ -92,7 +98,7 @@ func (s *Store) checkPack(ctx context.Context, id int64, read *atomic.Int64) err
 	}
 	defer func() { s.memory.workers <- scratch }()
 	return s.readAll(ctx, chunks, scratch, func(at *location, content []byte) error {
-		read.Add(int64(at.stored))
+		s.Meter.AddBytes(int64(at.stored))
 		if at.damaged && content != nil {
 			return s.setDamaged(ctx, at, false)
 		}

@@ -61,13 +61,21 @@ func (c *partCursor) peek() (p *placedPart, err error) {
 	return &c.page[0], nil
 }
 
+// possible is false for an unknown chunk, and for one whose record has rotted.
+func (s *Store) possible(at *location) bool {
+	return at.packName != "" && at.start >= 0 && at.start < maxPack && at.stored > 0 && at.stored <= at.size && at.size <= s.maxChunk()
+}
+
 // run returns how many of the chunks follow one another in a pack and have at
 // most limit bytes of content, and the buffer that reading them needs. It is at least one.
-func run(chunks []location, limit int) (n, need int) {
+func (s *Store) run(chunks []location, limit int) (n, need int) {
+	if !s.possible(&chunks[0]) {
+		return 1, 0
+	}
 	var content, plain int
 	for ; n < len(chunks); n++ {
 		at := &chunks[n]
-		if n > 0 && (at.pack != chunks[0].pack || at.start != chunks[0].start+int64(need) || content+at.size > limit) {
+		if n > 0 && (!s.possible(at) || at.pack != chunks[0].pack || at.start != chunks[0].start+int64(need) || content+at.size > limit) {
 			break
 		}
 		if content, need = content+at.size, need+at.stored; at.stored < at.size {
@@ -83,7 +91,7 @@ type eachChunk func(at *location, content []byte) error
 // readAll reads chunks through a worker's scratch.
 func (s *Store) readAll(ctx context.Context, chunks []location, scratch []byte, each eachChunk) error {
 	for len(chunks) > 0 {
-		n, _ := run(chunks, len(scratch)-s.maxChunk())
+		n, _ := s.run(chunks, len(scratch)-s.maxChunk())
 		if err := s.readRun(ctx, chunks[:n], scratch, each); err != nil {
 			return err
 		}
@@ -97,7 +105,7 @@ func (s *Store) readRun(ctx context.Context, chunks []location, buf []byte, each
 	first, last := &chunks[0], &chunks[len(chunks)-1]
 	length := int(last.start-first.start) + last.stored
 	readErr := blobs.ErrLost
-	if first.packName != "" && length > 0 && length <= len(buf) {
+	if s.possible(first) && length <= len(buf) {
 		readErr = s.blobs.ReadAt(ctx, first.packName, buf[:length], first.start)
 	}
 	if readErr != nil && !errors.Is(readErr, blobs.ErrLost) {
@@ -132,7 +140,7 @@ func (s *Store) secondLook(ctx context.Context, sum digest.Sum) ([]byte, error) 
 		switch {
 		case err != nil || !ok || at.damaged && at == tried:
 			return nil, err
-		case at == tried:
+		case at == tried || !s.possible(&at):
 			return nil, s.setDamaged(ctx, &at, true)
 		}
 		buf := make([]byte, at.stored+at.size) // outside the pool, but rare

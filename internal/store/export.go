@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/fault"
@@ -22,11 +21,10 @@ type ExportReport struct {
 }
 
 type exporter struct {
-	store        *Store
-	folder       Path
-	dst          string
-	files, bytes atomic.Int64
-	failures     fault.List
+	store    *Store
+	folder   Path
+	dst      string
+	failures fault.List
 }
 
 // Export writes what is below a folder as plain files into dst, which must be
@@ -44,6 +42,7 @@ func (s *Store) Export(ctx context.Context, folder Path, dst string) (ExportRepo
 		return ExportReport{}, fault.Refusef("%s must be an empty directory, so that nothing is overwritten", dst)
 	}
 	x := &exporter{store: s, folder: folder, dst: dst}
+	s.Meter.Begin("exporting", 0, 0)
 	var folders []Entry
 	err := s.Walk(ctx, folder, func(page []Entry) error {
 		var files []Entry
@@ -69,7 +68,7 @@ func (s *Store) Export(ctx context.Context, folder Path, dst string) (ExportRepo
 	if err == nil {
 		err = x.failures.Err()
 	}
-	return ExportReport{x.files.Load(), x.bytes.Load(), x.failures.Sorted()}, err
+	return ExportReport{x.store.Meter.Files.Load(), x.store.Meter.Bytes.Load(), x.failures.Sorted()}, err
 }
 
 // at runs write in e's directory, and returns only an error that stops the export.
@@ -92,8 +91,8 @@ func (x *exporter) at(e Entry, write func(*localfs.Dir) error) error {
 func (x *exporter) writeFile(ctx context.Context, dir *localfs.Dir, e Entry) (err error) {
 	defer func() {
 		if err == nil {
-			x.files.Add(1)
-			x.bytes.Add(e.Size)
+			x.store.Meter.Files.Add(1)
+			x.store.Meter.Bytes.Add(e.Size)
 		}
 	}()
 	if !e.Mode.IsRegular() {

@@ -12,7 +12,7 @@ import (
 const strayGrace = 7 * 24 * time.Hour
 
 // ErrPaused is the error of GC while the database may be older than the blobs.
-var ErrPaused = fault.Refusef("gc is paused because the database was restored or is older than the blobs; it resumes once 'treehaul store check' passes")
+var ErrPaused = fault.Refusef("gc is paused because the database was restored or is older than the blobs; it resumes once 'treehaul store check' passes, so upload again or delete what that names")
 
 // GCReport says what a collection did.
 type GCReport struct {

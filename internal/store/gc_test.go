@@ -13,6 +13,7 @@ import (
 	"github.com/treehaul/treehaul/internal/blobs"
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/testkit"
 	"github.com/treehaul/treehaul/internal/testkit/trees"
 )
 
@@ -225,4 +226,38 @@ func TestDamageIsNamedAndHealed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPostgreSQLsDefaultsDoNotWeakenAWrite(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{Blobs: t.TempDir()}, func() string { return testkit.NewDatabase(t) })
+	var name string
+	r.must(r.reader(r.ctx).row("SELECT current_database()").Scan(&name))
+	for _, setting := range []string{"synchronous_commit = off", "default_transaction_isolation = 'repeatable read'"} {
+		r.must(r.reader(r.ctx).exec(`ALTER DATABASE "` + name + `" SET ` + setting))
+	}
+	var got string
+	r.must(r.node().write(r.ctx, func(t *tx) error {
+		return t.row("SELECT current_setting('synchronous_commit') || ', ' || current_setting('transaction_isolation')").Scan(&got)
+	}))
+	if got != "on, read committed" {
+		t.Errorf("a write runs with %s", got)
+	}
+}
+
+func TestPurgingAFileSparesTheFolderThatItWasDeletedWith(t *testing.T) {
+	contract(t, func(r *rig) {
+		for _, path := range []Path{"dir/a", "dir/a2", "dir/sub/b"} {
+			r.put(path, []byte(path))
+		}
+		r.remove("dir")
+		versions, err := r.Versions(r.ctx, "dir/a", 0, 1)
+		r.must(err)
+		id := versions[0].ID
+		r.expectError(r.Purge(r.ctx, "other", id), ErrNotFound)
+		r.must(errors.Join(r.Purge(r.ctx, "dir/a", id), r.Purge(r.ctx, "dir/sub", id), r.Restore(r.ctx, "dir", id)))
+		r.expect("dir/a2", []byte("dir/a2"))
+		r.expectMissing("dir/a")
+		r.expectMissing("dir/sub/b")
+	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"math"
 )
 
@@ -111,9 +112,13 @@ func (t *tx) undelete(v *Version) error {
 	return t.exec("DELETE FROM history"+whereKey+" AND event = $3", v.Path.key(v.ID)...)
 }
 
-// Purge forgets a version, or an item of the trash, for good.
-func (s *Store) Purge(ctx context.Context, id int64) error {
-	_, err := s.purge(ctx, " WHERE event = $1", id)
+// Purge forgets a version, or an item of the trash, for good. The path counts
+// because all that was deleted with a folder has one ID.
+func (s *Store) Purge(ctx context.Context, path Path, id int64) error {
+	if _, err := s.Version(ctx, path, id); err != nil {
+		return err
+	}
+	_, err := s.purge(ctx, " WHERE event = $1 AND (dir = $2 AND name = $3 OR dir >= $4 AND dir < $5)", append([]any{id}, path.key(path.span()...)...)...)
 	return err
 }
 
@@ -125,12 +130,13 @@ func (s *Store) EmptyTrash(ctx context.Context) error {
 
 // purge works in short transactions. A folder goes after its content, so that
 // an interrupted purge leaves nothing that the trash does not show.
-func (s *Store) purge(ctx context.Context, where string, arg int64) (total int64, err error) {
-	order, upTo := " AND event <= $2 ORDER BY event DESC, dir DESC, name DESC LIMIT $3", int64(math.MaxInt64)
+func (s *Store) purge(ctx context.Context, where string, args ...any) (total int64, err error) {
+	where += fmt.Sprintf(" AND event <= $%d ORDER BY event DESC, dir DESC, name DESC LIMIT %d", len(args)+1, pageSize)
+	upTo := int64(math.MaxInt64)
 	var batch []Version
 	for {
 		err = s.write(ctx, func(t *tx) (err error) {
-			batch, err = t.versions(where+order, arg, upTo, pageSize)
+			batch, err = t.versions(where, append(args, upTo)...)
 			for i := 0; i < len(batch) && err == nil; i++ {
 				v := &batch[i]
 				if err = t.dropParts(v.stream, v.start, v.start+v.Size); err == nil {

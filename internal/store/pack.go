@@ -22,6 +22,8 @@ const (
 	footerSize = 4 + len(packMagic)
 	// indexRoom is kept free in a window for them.
 	indexRoom = 64 << 10
+	// maxPack is well above the largest window.
+	maxPack = 256 << 20
 )
 
 // location is where a chunk is. It is compressed if stored is less than size.

@@ -80,4 +80,6 @@ func (p Path) span(more ...any) []any {
 	return append([]any{p.asDir(), end}, more...)
 }
 
-func joinColumns(dir, name []byte) Path { return Path(string(dir[1:]) + string(name)) }
+func joinColumns(dir, name []byte) Path {
+	return Path(strings.TrimPrefix(string(dir), "/") + string(name))
+}

@@ -119,7 +119,7 @@ type emitter func(w io.Writer, content []byte) error
 func (s *sender) send(ctx context.Context, chunks []location, emit emitter) (err error) {
 	m, maxChunk := s.store.memory, s.store.maxChunk()
 	for len(chunks) > 0 && err == nil {
-		n, need := run(chunks, min(m.window, 4*maxChunk)-maxChunk)
+		n, need := s.store.run(chunks, min(m.window, 4*maxChunk)-maxChunk)
 		if cost := m.pool.Cost(need); m.sending.TryAcquire(cost) {
 			err = s.emitRun(ctx, s.client, chunks[:n], need, emit)
 			m.sending.Release(cost)

@@ -2,39 +2,36 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"reflect"
 	"slices"
 
+	"github.com/treehaul/treehaul/internal/blobs"
 	"github.com/treehaul/treehaul/internal/fault"
 )
+
+// restoreGap is how far a restored database's numbers jump. Should the database
+// that it stands in for be used again, its gc meets packs from its own future, and pauses.
+const restoreGap = 1 << 32
 
 // RestoreDatabase fills the database from the backup called name, or the newest
 // for "". The database may be new, and of either kind. One that holds the store
 // already needs force, is backed up first, and keeps its tokens and share links.
 // gc is then paused until a check passes.
 func RestoreDatabase(ctx context.Context, opts Options, name string, force bool) (Backup, error) {
-	opts.Create = true
-	s, err := connect(ctx, opts)
+	s, err := openMarked(ctx, opts)
 	if err != nil {
 		return Backup{}, err
 	}
 	defer s.Close()
-	if s.id, err = s.readMarker(ctx); err != nil {
-		return Backup{}, err
-	}
-	all, err := s.Backups(ctx)
+	backup, err := s.findBackup(ctx, name)
 	if err != nil {
-		return Backup{}, err
+		return backup, err
 	}
-	all = slices.DeleteFunc(all, func(b Backup) bool { return name != "" && b.Name != name })
-	if s.id == "" || len(all) == 0 {
-		return Backup{}, fault.Refusef("%s holds no such backup", s.blobs)
+	opts.Create = true
+	if err := s.openDatabase(ctx, opts); err != nil {
+		return backup, err
 	}
-	backup := all[len(all)-1]
 	var inUse bool
 	if err := s.reader(ctx).row("SELECT COUNT(*) FROM store").Scan(&inUse); err != nil {
 		return backup, err
@@ -43,15 +40,34 @@ func RestoreDatabase(ctx context.Context, opts Options, name string, force bool)
 		if err := s.keepCurrent(ctx, opts, force); err != nil {
 			return backup, err
 		}
+	} else if !s.db.Postgres() {
+		blobs.HandOver(opts.database())
 	}
 	_, next, err := s.listPacks(ctx)
 	if err != nil {
 		return backup, err
 	}
-	return backup, s.readBackup(ctx, backup, func(header backupHeader, lines *json.Decoder) error {
-		header.NextNumber = max(header.NextNumber, next)
-		return s.load(ctx, header, lines, inUse)
-	})
+	err = s.readBackup(ctx, backup, func(d *dumpReader) error { return s.load(ctx, d, max(d.NextNumber, next)+restoreGap, inUse) })
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%w; name another from 'treehaul store backup --list'", err)
+	}
+	return backup, err
+}
+
+func (s *Store) findBackup(ctx context.Context, name string) (Backup, error) {
+	all, err := s.backups(ctx)
+	switch i := slices.IndexFunc(all, func(b Backup) bool { return b.Name == name }); {
+	case err != nil:
+		return Backup{}, err
+	case len(all) == 0:
+		return Backup{}, fault.Refusef("%s holds no backup", s.blobs)
+	case name == "":
+		return all[len(all)-1], nil
+	case i < 0:
+		return Backup{}, fault.Refusef("there is no backup called %q; 'treehaul store backup --list' names them", name)
+	default:
+		return all[i], nil
+	}
 }
 
 func (s *Store) keepCurrent(ctx context.Context, opts Options, force bool) error {
@@ -71,7 +87,7 @@ func (s *Store) keepCurrent(ctx context.Context, opts Options, force bool) error
 }
 
 // load replaces the rows in one transaction, so a restore that fails leaves the database as it was.
-func (s *Store) load(ctx context.Context, header backupHeader, lines *json.Decoder, keepAccess bool) error {
+func (s *Store) load(ctx context.Context, d *dumpReader, nextNumber int64, keepAccess bool) error {
 	sqlTx, err := s.db.Write.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -81,61 +97,39 @@ func (s *Store) load(ctx context.Context, header backupHeader, lines *json.Decod
 	// This takes the store's lock too.
 	err = q.exec(`INSERT INTO store (id, chunk_size, paired, next_number, gc_paused) VALUES ($1, $2, 1, $3, 1)
 		ON CONFLICT (only_row) DO UPDATE SET gc_paused = 1,
-			next_number = CASE WHEN store.next_number > $3 THEN store.next_number ELSE $3 END`, s.id, header.ChunkSize, header.NextNumber)
+			next_number = CASE WHEN store.next_number > $3 THEN store.next_number ELSE $3 END`, s.id, d.ChunkSize, nextNumber)
+	// Otherwise a revoked token would work again.
+	kept := func(t *table) bool { return keepAccess && (t.name == "tokens" || t.name == "shares") }
+	for i := 0; i < len(backedUp) && err == nil; i++ {
+		if !kept(&backedUp[i]) {
+			err = q.exec("DELETE FROM " + backedUp[i].name)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	var line []json.RawMessage
-	next := func() error {
-		if err := lines.Decode(&line); err != nil || len(line) == 0 {
-			return fmt.Errorf("the backup is damaged: %w", errors.Join(err, io.ErrUnexpectedEOF))
+	pending := map[*table][]any{}
+	err = d.eachRow(func(t *table, row []any) error {
+		if kept(t) {
+			return nil
 		}
-		return nil
+		if pending[t] = append(pending[t], row...); len(pending[t]) < rowsAtOnce*len(row) {
+			return nil
+		}
+		defer delete(pending, t)
+		return q.insert(t.name, t.columns, "", pending[t])
+	})
+	for t, values := range pending {
+		if err == nil {
+			err = q.insert(t.name, t.columns, "", values)
+		}
 	}
-	if err := next(); err != nil {
+	if err != nil {
 		return err
-	}
-	for _, t := range backedUp {
-		// Otherwise a revoked token would work again.
-		skip := keepAccess && (t.name == "tokens" || t.name == "shares")
-		if !skip {
-			err = q.exec("DELETE FROM " + t.name)
-		}
-		for err == nil && string(line[0]) == `"`+t.name+`"` {
-			if !skip {
-				err = t.load(q, line[1:])
-			}
-			if err == nil {
-				err = next()
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	// Reading to the end has zstd compare its checksum.
-	if string(line[0]) != `"end"` || !errors.Is(lines.Decode(&line), io.EOF) {
-		return errors.New("the backup is damaged: it does not end as it should")
 	}
 	// Uploads that were under way cannot go on; gc drops their parts.
 	if err := q.exec("UPDATE uploads SET expires = 0, fence = -1"); err != nil {
 		return err
 	}
 	return sqlTx.Commit()
-}
-
-func (t table) load(q querier, values []json.RawMessage) error {
-	row := t.newRow()
-	if len(values) != len(row) {
-		return fmt.Errorf("the backup is damaged: a row of %s has %d values", t.name, len(values))
-	}
-	for i, value := range values {
-		if err := json.Unmarshal(value, row[i]); err != nil {
-			return fmt.Errorf("the backup is damaged: %w", err)
-		}
-		if row[i] = reflect.ValueOf(row[i]).Elem().Interface(); string(value) == "null" {
-			row[i] = nil
-		}
-	}
-	return q.insert(t.name, t.columns, "", row)
 }

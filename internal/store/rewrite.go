@@ -14,7 +14,7 @@ func (s *Store) chunksOfPack(ctx context.Context, id int64) ([]location, error) 
 // rewrite moves a pack's live chunks to a new one. A damaged pack is left as it is.
 func (c *collector) rewrite(ctx context.Context, old packRow) error {
 	chunks, err := c.chunksOfPack(ctx, old.id)
-	if err != nil || len(chunks) == 0 {
+	if err != nil || len(chunks) == 0 || old.size > maxPack {
 		return err
 	}
 	data, plain := make([]byte, old.size), make([]byte, c.maxChunk())
@@ -25,6 +25,9 @@ func (c *collector) rewrite(ctx context.Context, old packRow) error {
 	}
 	p := &pack{data: data[:0]}
 	for i := range chunks {
+		if at := &chunks[i]; !c.possible(at) || at.start < int64(len(p.data)) || at.start+int64(at.stored) > old.size {
+			return nil // a read or a check will mark it
+		}
 		stored := data[chunks[i].start:][:chunks[i].stored]
 		if c.codec.decode(&chunks[i], stored, plain) == nil {
 			return c.setDamaged(ctx, &chunks[i], true)

@@ -79,9 +79,10 @@ func collect[T any](q querier, fields func(*T) []any, query string, args ...any)
 
 func single[T any](value *T) []any { return []any{value} }
 
+const rowsAtOnce = 16
+
 // insert adds rows, whose values follow one another, several to a statement.
 func (q querier) insert(table, columns, onConflict string, values []any) error {
-	const rowsAtOnce = 16
 	width := strings.Count(columns, ",") + 1
 	for len(values) > 0 {
 		n := min(len(values), rowsAtOnce*width)
@@ -153,14 +154,20 @@ func (s *Store) grow(ctx context.Context, fn func(*tx) error) error {
 	return s.transact(ctx, fn)
 }
 
+// postgresSettings overrule the server's defaults. Each statement must see what was
+// committed during the wait for the lock, a node that hangs must not keep the lock,
+// and a commit must be on disk before it is acknowledged.
+const postgresSettings = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+	SET LOCAL idle_in_transaction_session_timeout = '60s';
+	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+
 func (s *Store) transact(ctx context.Context, fn func(*tx) error) error {
 	ctx = s.forDriver(ctx)
 	return s.db.Transact(ctx, func(sqlTx *sql.Tx) error {
 		t := &tx{querier: querier{ctx, s.executorOf(sqlTx)}, store: s, folders: map[Path]bool{}}
 		lock := "SELECT next_number FROM store"
 		if s.db.Postgres() {
-			// A node that hangs or drops off the network must not keep the lock.
-			if err := t.exec("SET LOCAL idle_in_transaction_session_timeout = '60s'"); err != nil {
+			if err := t.exec(postgresSettings); err != nil {
 				return err
 			}
 			lock += " FOR UPDATE"

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/bits"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/treehaul/treehaul/internal/chunk"
 	"github.com/treehaul/treehaul/internal/database"
 	"github.com/treehaul/treehaul/internal/fault"
+	"github.com/treehaul/treehaul/internal/progress"
 	"github.com/treehaul/treehaul/internal/show"
 )
 
@@ -49,6 +51,9 @@ type Options struct {
 
 // Store is safe for concurrent use, also beside other processes.
 type Store struct {
+	// Meter shows how far a check or an export has come.
+	Meter progress.Meter
+
 	db        *database.DB
 	blobs     blobs.Store
 	now       func() time.Time
@@ -61,16 +66,33 @@ type Store struct {
 	usage     usageCache
 }
 
+func validChunkSize(n int) bool {
+	return n >= minChunkSize && n <= maxChunkSize && bits.OnesCount(uint(n)) == 1
+}
+
+func (o *Options) database() string { return cmp.Or(o.Database, filepath.Join(o.Dir, "store.db")) }
+
+var errUnnamed = fault.Refusef("name the store with --data DIR, or with both --blobs and --db")
+
 // Open opens a store, and refuses blobs and a database that do not belong together.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	if n := opts.ChunkSize; n != 0 && (n < minChunkSize || n > maxChunkSize || bits.OnesCount(uint(n)) != 1) {
+	if opts.ChunkSize != 0 && !validChunkSize(opts.ChunkSize) {
 		return nil, fault.Refusef("--chunk-size must be a power of two from 64KiB to 4MiB")
 	}
-	s, err := connect(ctx, opts)
+	if _, err := opts.memoryFor(cmp.Or(opts.ChunkSize, minChunkSize)); err != nil {
+		return nil, err
+	}
+	s, err := openBlobs(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	if err = s.identify(ctx, opts); err == nil {
+	if err = s.refuseLostDatabase(ctx, opts); err == nil {
+		err = s.openDatabase(ctx, opts)
+	}
+	if err == nil {
+		err = s.identify(ctx, opts)
+	}
+	if err == nil {
 		err = s.equip(opts)
 	}
 	if err != nil {
@@ -80,47 +102,65 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	return s, nil
 }
 
-// connect opens the two halves without asking whether they match.
-func connect(ctx context.Context, opts Options) (*Store, error) {
-	if opts.Dir == "" && (opts.Blobs == "" || opts.Database == "") {
-		return nil, fault.Refusef("name the store with --data DIR, or with both --blobs and --db")
+func openBlobs(ctx context.Context, opts Options) (s *Store, err error) {
+	if opts.Dir == "" && opts.Blobs == "" {
+		return nil, errUnnamed
 	}
-	s := &Store{now: opts.Now}
+	s = &Store{now: opts.Now}
 	if s.now == nil {
 		s.now = time.Now
 	}
-	var err error
-	if s.blobs, err = blobs.Open(ctx, cmp.Or(opts.Blobs, filepath.Join(opts.Dir, "blobs")), opts.Endpoint); err != nil {
-		return nil, err
+	s.blobs, err = blobs.Open(ctx, cmp.Or(opts.Blobs, filepath.Join(opts.Dir, "blobs")), opts.Endpoint)
+	return s, err
+}
+
+// openDatabase does not ask whether the database matches the blobs.
+func (s *Store) openDatabase(ctx context.Context, opts Options) (err error) {
+	if opts.Dir == "" && opts.Database == "" {
+		return errUnnamed
 	}
-	location := cmp.Or(opts.Database, filepath.Join(opts.Dir, "store.db"))
+	location := opts.database()
 	if !database.IsPostgres(location) {
 		s.reserve.path = location + "-reserve"
 	}
 	open := func() error {
-		if s.db, err = database.Open(ctx, location, database.Options{MustExist: !opts.Create, Durable: true}); err != nil {
+		db, err := database.Open(ctx, location, database.Options{MustExist: !opts.Create, Durable: true})
+		if err != nil {
 			return err
 		}
-		if err = s.db.Migrate(ctx, "store_migrations", migrations(s.db.Postgres())); err != nil {
-			_ = s.db.Close()
+		if err := db.Migrate(ctx, "store_migrations", migrations(db.Postgres())); err != nil {
+			_ = db.Close()
+			return err
 		}
-		return err
+		s.db = db
+		return nil
 	}
 	// On a full disk SQLite cannot even be opened, and says so in several ways.
 	if err = open(); err != nil && !errors.Is(err, fault.ErrRefused) && s.reserve.release() {
 		err = open()
 	}
-	if err != nil {
-		s.blobs.Close()
-		return nil, err
+	if database.IsCorrupt(err) {
+		return errCorrupt(location, err.Error())
 	}
-	return s, nil
+	return err
+}
+
+func errCorrupt(name, why string) error {
+	return fmt.Errorf("%[1]s is corrupt; move %[1]s* away and run 'treehaul store restore' (%[2]s)", name, why)
+}
+
+func (o *Options) memoryFor(chunkSize int) (int64, error) {
+	least := leastMemory(chunkSize)
+	if o.Memory != 0 && o.Memory < least {
+		return 0, fault.Refusef("chunks of %s need --memory of at least %s", show.Bytes(int64(chunkSize)), show.Bytes(least))
+	}
+	return cmp.Or(o.Memory, max(budget.DefaultMemory, least)), nil
 }
 
 func (s *Store) equip(opts Options) (err error) {
-	total := cmp.Or(opts.Memory, max(budget.DefaultMemory, leastMemory(s.chunkSize)))
-	if least := leastMemory(s.chunkSize); total < least {
-		return fault.Refusef("chunks of %s need --memory of at least %s", show.Bytes(int64(s.chunkSize)), show.Bytes(least))
+	total, err := opts.memoryFor(s.chunkSize)
+	if err != nil {
+		return err
 	}
 	spoolDir := os.TempDir()
 	if opts.Dir != "" {
@@ -149,5 +189,8 @@ func (s *Store) Ping(ctx context.Context) error {
 // Close releases the store once its calls have returned.
 func (s *Store) Close() error {
 	s.blobs.Close()
+	if s.db == nil {
+		return nil
+	}
 	return s.db.Close()
 }

@@ -56,11 +56,6 @@ func (c *Client) Parts(ctx context.Context, path string) (parts []Part, err erro
 	return parts, err
 }
 
-// Read hands a file's content to consume, and again from the start if the connection breaks.
-func (c *Client) Read(ctx context.Context, path string, consume func(io.Reader) error) error {
-	return c.do(ctx, request{method: http.MethodGet, path: "/files/" + Escape(path), consume: consume})
-}
-
 // ReadChunks calls each once for every part, in order, with its checked
 // content in buf, or with nil if the store has no sound copy.
 func (c *Client) ReadChunks(ctx context.Context, parts []Part, buf []byte, each func(i int, content []byte) error) error {

@@ -78,13 +78,18 @@ export function filesView(folder, writable) {
   };
 }
 
+const searchLimit = 1000;
+
 /** @param {string} folder @param {string} words @param {boolean} writable @returns {View} */
 export function searchView(folder, words, writable) {
   return {
     title: [...breadcrumbs(folder), el("span", { className: "quiet" }, `  matching “${words}”`)],
     tools: [],
     empty: "No name matches.",
-    load: rowsFrom(`files/${folder}?search=${encodeURIComponent(words)}`, (/** @type {Entry[]} */ entries) => entries.map((e) => fileRow(e, e.path, writable))),
+    load: rowsFrom(`files/${folder}?search=${encodeURIComponent(words)}&limit=${searchLimit}`, (/** @type {Entry[]} */ entries) => [
+      ...entries.map((e) => fileRow(e, e.path, writable)),
+      ...(entries.length < searchLimit ? [] : [el("li", { className: "row quiet" }, `Only the first ${searchLimit.toLocaleString()} matches are shown. Add a word.`)]),
+    ]),
   };
 }
 
@@ -93,7 +98,7 @@ export function trashView(writable) {
   /** @param {Version} item */
   const toRow = (item) => row(kindOf(item), el("span", {}, item.path), sizeOf(item), `deleted ${formatDate(item.retired)}`,
     writable && button("Restore", () => restore(item)),
-    writable && iconButton("trash", `Delete ${item.name} for good`, () => purge(`Delete ${item.name} for good?`, `api/history/${item.id}`)));
+    writable && iconButton("trash", `Delete ${item.name} for good`, () => purge(`Delete ${item.name} for good?`, `api/history/${item.id}?path=${pathOf(item)}`)));
   return {
     title: ["Trash"],
     tools: writable ? [button("Empty trash", () => purge("Empty the trash?", "api/trash"), { className: "danger" })] : [],

@@ -1,0 +1,194 @@
+package store
+
+import (
+	"bufio"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/treehaul/treehaul/internal/blobs"
+	"github.com/treehaul/treehaul/internal/fault"
+)
+
+// backupHeader is a backup's first line. Each further one is a row: its table's name, then its values.
+type backupHeader struct {
+	Format     int      `json:"format"`
+	Store      string   `json:"store"`
+	ChunkSize  int      `json:"chunk_size"`
+	NextNumber int64    `json:"next_number"`
+	Packs      []string `json:"packs"`
+}
+
+// table is what a backup holds of one. kinds has a letter for each column: integer, text or bytes.
+type table struct{ name, columns, kinds string }
+
+var backedUp = []table{
+	{"packs", "id, name, size, delete_after", "itii"},
+	{"chunks", "digest, pack, start, stored, size, damaged", "biiiii"},
+	{"parts", "stream, start, digest", "iib"},
+	{"entries", entryColumns, "bbiiibii"},
+	{"history", entryColumns + ", event, cause, retired", "bbiiibiiiii"},
+	{"uploads", "id, stream, kind, expires", "titi"},
+	{"tokens", "name, hash, writable, created", "tbii"},
+	{"shares", "id, hash, dir, name, expires", "ibbbi"},
+}
+
+// newRow returns a pointer for each column.
+func (t table) newRow() []any {
+	row := make([]any, len(t.kinds))
+	for i, kind := range t.kinds {
+		switch kind {
+		case 'i':
+			row[i] = new(int64)
+		case 't':
+			row[i] = new(string)
+		default:
+			row[i] = new([]byte)
+		}
+	}
+	return row
+}
+
+func (s *Store) dump(ctx context.Context, w io.Writer) error {
+	opts := &sql.TxOptions{ReadOnly: true}
+	if s.db.Postgres() {
+		opts.Isolation = sql.LevelRepeatableRead
+	}
+	snapshot, err := s.db.Read.BeginTx(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = snapshot.Rollback() }()
+	q := querier{ctx, snapshot}
+	header := backupHeader{Format: formatVersion, Store: s.id, ChunkSize: s.chunkSize}
+	if err := q.row("SELECT next_number FROM store").Scan(&header.NextNumber); err != nil {
+		return err
+	}
+	if header.Packs, err = collect(q, single[string], "SELECT name FROM packs WHERE delete_after = 0"); err != nil {
+		return err
+	}
+	compressed, err := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	if err != nil {
+		return err
+	}
+	lines := json.NewEncoder(compressed)
+	if err := lines.Encode(header); err != nil {
+		return err
+	}
+	for _, t := range backedUp {
+		line := append([]any{t.name}, t.newRow()...)
+		err := q.each(func(rows *sql.Rows) error {
+			if err := rows.Scan(line[1:]...); err != nil {
+				return err
+			}
+			return lines.Encode(line)
+		}, "SELECT "+t.columns+" FROM "+t.name)
+		if err != nil {
+			return err
+		}
+	}
+	if err := lines.Encode([]string{"end"}); err != nil {
+		return err
+	}
+	return compressed.Close()
+}
+
+// dumpReader reads one backup. What is wrong with its content matches ErrDamaged.
+type dumpReader struct {
+	backupHeader
+	name   string
+	source watchedReader
+	lines  *json.Decoder
+}
+
+// watchedReader remembers a failure, to tell blobs that are out of reach from a damaged backup.
+type watchedReader struct {
+	io.Reader
+	failure error
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, blobs.ErrLost) {
+		w.failure = err
+	}
+	return n, err
+}
+
+// readBackup calls use once the header is read. It takes any store's backup while s has no ID.
+func (s *Store) readBackup(ctx context.Context, b Backup, use func(*dumpReader) error) error {
+	d := &dumpReader{name: b.Name, source: watchedReader{Reader: blobs.Reader(ctx, s.blobs, b.blob(), b.Size)}}
+	plain, err := zstd.NewReader(bufio.NewReaderSize(&d.source, 1<<20), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	d.lines = json.NewDecoder(plain)
+	switch err := d.lines.Decode(&d.backupHeader); {
+	case d.Format > formatVersion: // whose other fields may have changed
+		return fault.Refusef("backup %s has format %d, but this treehaul knows only %d; upgrade treehaul", b.Name, d.Format, formatVersion)
+	case err != nil:
+		return d.damaged(err)
+	case d.Format < 1 || !validChunkSize(d.ChunkSize):
+		return d.damaged(errors.New("its first line is not a header"))
+	case s.id != "" && d.Store != s.id:
+		return fault.Refusef("backup %s belongs to store %s, not %s", b.Name, d.Store, s.id)
+	}
+	return use(d)
+}
+
+func (d *dumpReader) damaged(why error) error {
+	if d.source.failure != nil {
+		return fmt.Errorf("cannot read backup %s: %w", d.name, d.source.failure)
+	}
+	return ErrDamaged.because("backup %s is damaged (%v)", d.name, why)
+}
+
+// eachRow calls each for every row, and fails unless the backup is whole.
+func (d *dumpReader) eachRow(each func(t *table, row []any) error) error {
+	for {
+		var line []json.RawMessage
+		if err := d.lines.Decode(&line); err != nil {
+			return d.damaged(err)
+		}
+		if len(line) == 1 && string(line[0]) == `"end"` {
+			break
+		}
+		t, row, err := parseRow(line)
+		if err != nil {
+			return d.damaged(err)
+		}
+		if err := each(t, row); err != nil {
+			return err
+		}
+	}
+	// Reading to the end has zstd compare its checksum.
+	if _, err := d.lines.Token(); !errors.Is(err, io.EOF) {
+		return d.damaged(errors.New("it does not end as it should"))
+	}
+	return nil
+}
+
+func parseRow(line []json.RawMessage) (*table, []any, error) {
+	i := slices.IndexFunc(backedUp, func(t table) bool { return len(line) == 1+len(t.kinds) && string(line[0]) == `"`+t.name+`"` })
+	if i < 0 {
+		return nil, nil, errors.New("a row fits no table")
+	}
+	row := backedUp[i].newRow()
+	for i, value := range line[1:] {
+		if err := json.Unmarshal(value, row[i]); err != nil {
+			return nil, nil, err
+		}
+		if row[i] = reflect.ValueOf(row[i]).Elem().Interface(); string(value) == "null" {
+			row[i] = nil
+		}
+	}
+	return &backedUp[i], row, nil
+}
