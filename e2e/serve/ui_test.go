@@ -56,7 +56,7 @@ func (p ui) drop(paths ...string) {
 	for _, kind := range []input.DispatchDragEventType{input.DispatchDragEventTypeDragEnter, input.DispatchDragEventTypeDragOver, input.DispatchDragEventTypeDrop} {
 		p.Do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 			data := &input.DragData{Items: []*input.DragDataItem{}, Files: paths, DragOperationsMask: 1}
-			_, err := chromedp.Call(ctx, input.DispatchDragEvent, input.DispatchDragEventParams{Type: kind, X: 400, Y: 300, Data: data})
+			_, err := chromedp.Call(ctx, input.DispatchDragEvent, input.DispatchDragEventParams{Type: kind, X: 200, Y: 300, Data: data})
 			return err
 		}))
 	}
@@ -159,4 +159,20 @@ func TestAnUploadResumesAfterAReload(t *testing.T) {
 	if resumedAt.Load() == "0" {
 		t.Error("it started again")
 	}
+}
+
+func TestAFailureInADroppedFolderCostsOnlyItself(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewStore(t)
+	testkit.Write(t, s.CLI.Dir, testkit.Tree{"album/a/1": "1", "album/b/2": "2", "album/c": "3", "album/d": "4"})
+	for _, obstacle := range []string{"album/a", "album/b", "album/c/x"} {
+		s.Put(obstacle, nil)
+	}
+	p := signIn(t, s.URL)
+	p.drop(s.CLI.Path("album"))
+	p.shows("Uploaded 1 file; 3 failed")
+	s.Do(http.MethodDelete, "/files/album", nil).Expect(http.StatusNoContent)
+	p.press("Retry")
+	p.shows("Uploaded 4 files")
+	s.Get("album/b/2").ExpectBody([]byte("2"))
 }

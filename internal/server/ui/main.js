@@ -1,6 +1,6 @@
 import { ApiError, call, getJSON } from "./api.js";
 import { attempt, byId, closeDialog, countFiles, el, formatSize, inputById, messageOf, refresh } from "./dom.js";
-import { closeUploads, drawUploads, isUploading, upload, uploadEntry } from "./uploads.js";
+import { closeUploads, drawUploads, isUploading, retryUploads, upload, uploadEntry } from "./uploads.js";
 import { filesView, searchView, sharesView, trashView } from "./views.js";
 
 let writable = false;
@@ -99,6 +99,7 @@ byId("sign-in").onsubmit = async (event) => {
 
 byId("sign-out").onclick = () => attempt(() => call("DELETE", "api/session").then(showSignIn));
 byId("uploads-close").onclick = closeUploads;
+byId("uploads-retry").onclick = retryUploads;
 
 byId("search-form").onsubmit = (event) => {
   event.preventDefault();

@@ -10,7 +10,7 @@ const lanes = 4;
 const newRound = () => ({
   /** @type {Job[]} */ waiting: [],
   /** @type {Set<Job>} */ active: new Set(),
-  /** @type {{job: Job, reason: string}[]} */ failed: [],
+  /** @type {{path: string, reason: string, again: () => void}[]} */ failed: [],
   files: 0, bytes: 0, doneFiles: 0, doneBytes: 0, stop: new AbortController(),
 });
 let round = newRound();
@@ -21,27 +21,33 @@ const line = (path, state, className = "quiet") => el("li", {}, el("span", {}, p
 /** Shows the uploads under way, or else those that a reload interrupted. */
 export function drawUploads() {
   const { active, failed, files, bytes, doneFiles, doneBytes } = round;
-  const paused = files === 0 ? unfinished() : [];
+  const paused = files + failed.length === 0 ? unfinished() : [];
   const sent = doneBytes + [...active].reduce((sum, job) => sum + job.sent, 0);
   let summary = `Uploaded ${countFiles(doneFiles)}${failed.length > 0 ? `; ${failed.length} failed` : ""}`;
   if (active.size > 0) summary = `Uploading ${countFiles(files)}: ${formatSize(sent)} of ${formatSize(bytes)}`;
   if (paused.length > 0) summary = "Upload again to resume";
-  byId("uploads").hidden = files + paused.length === 0;
+  byId("uploads").hidden = files + failed.length + paused.length === 0;
+  byId("uploads-retry").hidden = active.size > 0 || failed.length === 0;
   byId("uploads-summary").textContent = summary;
   byId("uploads-close").textContent = active.size + paused.length > 0 ? "Cancel" : "Close";
   Object.assign(byId("uploads-progress"), { hidden: active.size === 0, value: sent / Math.max(bytes, 1) });
   byId("uploads-list").replaceChildren(
     ...[...active].map((job) => line(decodePath(job.path), `${Math.floor((100 * job.sent) / Math.max(job.file.size, 1))}%`)),
-    ...failed.slice(0, 100).map(({ job, reason }) => line(decodePath(job.path), reason, "error")),
+    ...failed.slice(0, 100).map(({ path, reason }) => line(decodePath(path), reason, "error")),
     ...paused.map(({ path }) => line(path, "interrupted")),
   );
 }
 
 export function closeUploads() {
-  if (round.files === 0) for (const { key } of unfinished()) forget(key);
+  if (round.files + round.failed.length === 0) for (const { key } of unfinished()) forget(key);
   round.stop.abort();
   round = newRound();
   byId("uploads").hidden = true;
+}
+
+export function retryUploads() {
+  for (const { again } of round.failed.splice(0)) again();
+  drawUploads();
 }
 
 /** @param {typeof round} mine */
@@ -54,7 +60,9 @@ async function work(mine) {
       await transfer(job, draw, mine.stop.signal);
       mine.doneFiles++;
     } catch (error) {
-      mine.failed.push({ job, reason: messageOf(error) });
+      const { file, path } = job;
+      mine.files--;
+      mine.failed.push({ path, reason: messageOf(error), again: () => enqueue(file, path) });
     }
     mine.doneBytes += job.file.size;
     mine.active.delete(job);
@@ -64,15 +72,29 @@ async function work(mine) {
 }
 
 /** @param {string} folder @param {File} file @param {string} name may have folders in it */
-export function upload(folder, file, name) {
-  round.waiting.push({ file, path: folder + encodePath(name), sent: 0 });
+export const upload = (folder, file, name) => enqueue(file, folder + encodePath(name));
+
+/** @param {File} file @param {string} path */
+function enqueue(file, path) {
+  round.waiting.push({ file, path, sent: 0 });
   round.files++;
   round.bytes += file.size;
   if (round.active.size < lanes) work(round);
 }
 
-/** Uploads a dropped file or folder. @param {string} folder @param {FileSystemEntry} entry @param {AbortSignal} [signal] */
+/** Uploads a dropped file or folder. What fails in it does not stop the rest. @param {string} folder @param {FileSystemEntry} entry @param {AbortSignal} [signal] */
 export async function uploadEntry(folder, entry, signal = round.stop.signal) {
+  try {
+    await readEntry(folder, entry, signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    round.failed.push({ path: folder + encodePath(entry.name), reason: messageOf(error), again: () => uploadEntry(folder, entry).then(refresh) });
+    drawUploads();
+  }
+}
+
+/** @param {string} folder @param {FileSystemEntry} entry @param {AbortSignal} signal */
+async function readEntry(folder, entry, signal) {
   if (entry.isFile) {
     /** @type {File} */
     const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
