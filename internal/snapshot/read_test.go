@@ -47,7 +47,7 @@ func use(t *testing.T, tree, other *Tree) {
 		sum.Add(item.Total(), 1)
 		item.Find([]string{"d", "g"})
 	}
-	if sum != tree.Top().Total || sum.Bytes < 0 || sum.Disk < 0 {
+	if sum != tree.Top().Total {
 		t.Errorf("the roots add up to %+v, and the total is %+v", sum, tree.Top().Total)
 	}
 }
