@@ -91,19 +91,24 @@ export function paintMap(canvas, top, contentOf, byGrowth) {
  */
 function label(pen, { x, y, width, height, entry }) {
   if (width < 48 || height < HEADER + 6) return false;
-  pen.save();
-  pen.beginPath();
-  pen.rect(x, y, width - 3, height);
-  pen.clip();
+  const room = width - 7;
   pen.fillStyle = "#1c2128";
   pen.font = `${entry.kind === "dir" ? 600 : 400} 12px system-ui, sans-serif`;
-  pen.fillText(entry.name, x + 4, y + 10);
-  const after = pen.measureText(entry.name).width + 10;
+  pen.fillText(shorten(pen, entry.name, room), x + 4, y + 10);
+  const after = pen.measureText(entry.name).width + 6;
   const size = formatBytes(entry.size);
   pen.fillStyle = "#1c2128b0";
   pen.font = "12px system-ui, sans-serif";
-  if (entry.kind !== "dir" && height > 2 * HEADER) pen.fillText(size, x + 4, y + 25);
-  else if (after + pen.measureText(size).width < width - 3) pen.fillText(size, x + after, y + 10);
-  pen.restore();
+  const needed = pen.measureText(size).width;
+  if (entry.kind !== "dir" && height > 2 * HEADER && needed <= room) pen.fillText(size, x + 4, y + 25);
+  else if (after + needed <= room) pen.fillText(size, x + 4 + after, y + 10);
   return true;
+}
+
+/** @type {(pen: CanvasRenderingContext2D, text: string, room: number) => string} */
+function shorten(pen, text, room) {
+  if (pen.measureText(text).width <= room) return text;
+  const letters = [...text].slice(0, room / 3); // no letter is narrower
+  while (letters.length > 0 && pen.measureText(letters.join("") + "…").width > room) letters.pop();
+  return letters.join("") + "…";
 }
