@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -152,8 +151,8 @@ func (r *run) noteNesting(earlier map[string]snapshot.Item, scanned map[string]b
 
 // holds reports whether inner lies below outer. Both are names of roots.
 func holds(outer, inner string) bool {
-	rest, ok := strings.CutPrefix(inner, strings.TrimRight(outer, "/"+string(filepath.Separator)))
-	return ok && len(rest) > 1 && os.IsPathSeparator(rest[0])
+	rest, ok := strings.CutPrefix(filepath.ToSlash(inner), strings.TrimSuffix(filepath.ToSlash(outer), "/")+"/")
+	return ok && rest != ""
 }
 
 // findEarlier looks for path in the nearest of the roots that is, or is above, it.

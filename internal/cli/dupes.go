@@ -20,6 +20,7 @@ type dupesFlags struct {
 	format, method, undo string
 	cache, yes, dryRun   bool
 	maxSize              int64
+	top                  int
 
 	in       []string
 	beforeIn int // arguments that came before the first --in
@@ -35,7 +36,7 @@ by the bytes; names and dates play no part, and hard links are one file.
 
 .git, .idea, .DS_Store, .gitignore and the insides of bundles such as .app are
 ignored. Nothing is changed without --reclaim, which asks first and can be undone.`,
-		Example: `  treehaul dupes ~/Pictures ~/Documents
+		Example: `  treehaul dupes --top 20 ~/Pictures ~/Documents
   treehaul dupes old-laptop --in ~/Pictures /mnt/backup
   treehaul dupes ~/Pictures --reclaim hardlink --protect ~/Pictures/originals
   treehaul dupes --undo JOURNAL`,
@@ -59,6 +60,7 @@ ignored. Nothing is changed without --reclaim, which asks first and can be undon
 	f.MinSize = 1
 	flags.Var((*sizeValue)(&f.MinSize), "min-size", "hide groups smaller than `SIZE`; 0 shows empty files")
 	flags.Var((*sizeValue)(&f.maxSize), "max-size", "hide groups larger than `SIZE`")
+	flags.Var((*countValue)(&f.top), "top", "show only the `N` groups that waste the most")
 	flags.BoolVar(&f.FilesOnly, "files-only", false, "list every group of files, and no directories")
 	flags.BoolVar(&f.All, "all", false, "list every file and directory with its digest")
 	flags.Var(oneOf(&f.Hash, "blake3", "sha256", "md5"), "hash", "show digests of this `KIND`: blake3, sha256 or md5")
@@ -112,9 +114,10 @@ func (c *console) dupes(cmd *cobra.Command, args []string, f *dupesFlags) error 
 // checkDupesFlags refuses a flag that would be ignored, since it may be one that was meant to guard.
 func checkDupesFlags(flags *pflag.FlagSet) error {
 	clashes := [][2]string{
-		{"undo", "in reclaim all hash format keep protect ignore exclude exclude-from include min-size max-size one-file-system"},
-		{"in", "reclaim all hash format keep protect min-size max-size"},
-		{"reclaim", "all format"},
+		{"undo", "in reclaim all hash format keep protect ignore exclude exclude-from include min-size max-size one-file-system top"},
+		{"in", "reclaim all hash format keep protect min-size max-size top"},
+		{"reclaim", "all format top"},
+		{"all", "top"},
 	}
 	for _, clash := range clashes {
 		for other := range strings.FieldsSeq(clash[1]) {

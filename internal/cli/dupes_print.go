@@ -17,6 +17,7 @@ func ranThrough(err error) bool { return err == nil || alreadyTold(err) }
 func (c *console) findDupes(ctx context.Context, paths []string, f *dupesFlags) error {
 	var printGroup func(dupes.Group)
 	var end func(*dupes.Result, error)
+	var counts groupCounts
 	switch {
 	case c.json:
 		printGroup, end = c.dupesAsJSON(f.All)
@@ -29,9 +30,19 @@ func (c *console) findDupes(ctx context.Context, paths []string, f *dupesFlags) 
 	case f.format == "nul":
 		printGroup = func(g dupes.Group) { c.putPaths(&g, func(path string) string { return path }, "\x00") }
 	default:
-		printGroup, end = c.dupesAsText()
+		printGroup, end = c.putGroup, func(result *dupes.Result, _ error) { c.putSummary(counts, result.ReclaimableBytes) }
 	}
-	f.OnGroup = func(g dupes.Group) { c.aside(func() { printGroup(g) }) }
+	f.OnGroup = func(g dupes.Group) {
+		if g.IsDir {
+			counts.dirs++
+		} else {
+			counts.files++
+		}
+		if f.top == 0 || f.All || counts.shown < int64(f.top) {
+			counts.shown++
+			c.aside(func() { printGroup(g) })
+		}
+	}
 	result, err := dupes.Find(ctx, paths, f.Options)
 	if end != nil && (c.json || ranThrough(err)) {
 		c.aside(func() { end(&result, err) })
@@ -47,41 +58,48 @@ func (c *console) put(texts ...string) {
 	}
 }
 
-func (c *console) dupesAsText() (printGroup func(dupes.Group), end func(*dupes.Result, error)) {
-	counts := map[bool]int64{}
-	printGroup = func(g dupes.Group) {
-		counts[g.IsDir]++
-		c.put(g.ID, "  ", show.Number(int64(len(g.Members))), " ", kindPlural(g.IsDir), " of ", show.Bytes(g.Size), ", ", show.Bytes(g.ReclaimableBytes), " reclaimable")
-		if g.NamesDiffer {
-			c.put("; names differ")
-		}
-		if g.Digest != "" {
-			c.put("  ", g.Digest)
-		}
-		for _, m := range g.Members {
-			c.put("\n  ", show.Text(m.Path))
-			if m.Uncounted > 0 {
-				c.put("  (also holds ", show.Count(int64(m.Uncounted), "entry that was", "entries that were"), " not compared)")
-			}
-			for _, link := range m.Links {
-				c.put("\n    hard link: ", show.Text(link))
-			}
-		}
-		c.put("\n\n")
+func (c *console) putGroup(g dupes.Group) {
+	c.put(g.ID, "  ", show.Number(int64(len(g.Members))), " ", kindPlural(g.IsDir), " of ", show.Bytes(g.Size), ", ", show.Bytes(g.ReclaimableBytes), " reclaimable")
+	if g.NamesDiffer {
+		c.put("; names differ")
 	}
-	return printGroup, func(result *dupes.Result, _ error) {
-		var parts []string
-		for _, isDir := range []bool{true, false} {
-			if counts[isDir] > 0 {
-				parts = append(parts, show.Count(counts[isDir], "group", "groups")+" of "+kindPlural(isDir))
-			}
+	if g.Digest != "" {
+		c.put("  ", g.Digest)
+	}
+	for _, m := range g.Members {
+		c.put("\n  ", show.Text(m.Path))
+		if m.Uncounted > 0 {
+			c.put("  (also holds ", show.Count(int64(m.Uncounted), "entry that was", "entries that were"), " not compared)")
 		}
-		switch {
-		case c.quiet:
-		case len(parts) == 0:
-			c.put("no duplicates\n")
-		default:
-			c.put(strings.Join(parts, ", "), "; ", show.Bytes(result.ReclaimableBytes), " reclaimable\n")
+		for _, link := range m.Links {
+			c.put("\n    hard link: ", show.Text(link))
+		}
+	}
+	c.put("\n\n")
+}
+
+type groupCounts struct{ dirs, files, shown int64 }
+
+func (c *console) putSummary(counts groupCounts, reclaimable int64) {
+	var parts []string
+	if counts.dirs > 0 {
+		parts = append(parts, show.Count(counts.dirs, "group", "groups")+" of directories")
+	}
+	if counts.files > 0 {
+		parts = append(parts, show.Count(counts.files, "group", "groups")+" of files")
+	}
+	shown := ""
+	if counts.shown < counts.dirs+counts.files {
+		shown = " (" + show.Number(counts.shown) + " shown)"
+	}
+	switch {
+	case c.quiet:
+	case len(parts) == 0:
+		c.put("no duplicates\n")
+	default:
+		c.put(strings.Join(parts, ", "), shown, "; ", show.Bytes(reclaimable), " reclaimable\n")
+		if c.interactive && shown == "" && counts.shown > screenRows {
+			c.put("The largest came first; --top 10 shows only those.\n")
 		}
 	}
 }

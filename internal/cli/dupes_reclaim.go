@@ -43,7 +43,6 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 			for _, skip := range plan.Skipped {
 				skipsShown[skip] = true
 			}
-			c.printErrors(plan.Errors) // they may bear on the answer
 			for _, failure := range plan.Errors {
 				errorsShown[failure] = true
 			}
@@ -58,7 +57,8 @@ func (c *console) reclaim(ctx context.Context, paths []string, f *dupesFlags) er
 	if refusal != nil && ranThrough(err) {
 		err = refusal
 	}
-	c.printErrors(slices.DeleteFunc(slices.Clone(plan.Errors), func(failure *fs.PathError) bool { return errorsShown[failure] }))
+	// Last, so that a long plan does not push them off the screen.
+	defer c.printErrors(slices.DeleteFunc(slices.Clone(plan.Errors), func(failure *fs.PathError) bool { return errorsShown[failure] }))
 	var done, freed int64
 	for _, step := range plan.Steps {
 		if step.Done {
@@ -119,6 +119,7 @@ func (c *console) approve(ctx context.Context, plan *dupes.Plan, f *dupesFlags) 
 			writePlan(c.stderr, plan, f, false) // nobody should agree to a plan unseen
 		}
 	})
+	c.printErrors(plan.Errors) // they may bear on the answer
 	switch {
 	case writeErr != nil:
 		return fault.Refusef("nothing was changed, since the plan could not be printed")

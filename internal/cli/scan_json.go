@@ -83,11 +83,7 @@ func scanJSONOf(r *scan.Result, err error) scanJSON {
 	if g := r.Growth; g != nil {
 		out.Growth = &scanGrowthJSON{g.Since.UTC().Format(time.RFC3339), g.Files, g.Bytes, g.DiskBytes, []scanChangeJSON{}}
 		for _, change := range g.Changes {
-			kind := "file"
-			if change.IsDir {
-				kind = "dir"
-			}
-			out.Growth.Changes = append(out.Growth.Changes, scanChangeJSON{pathJSON(change.Path), kind, change.Kind, change.Bytes, change.Files})
+			out.Growth.Changes = append(out.Growth.Changes, scanChangeJSON{pathJSON(change.Path), kindWord(change.IsDir), change.Kind, change.Bytes, change.Files})
 		}
 	}
 	return out

@@ -168,8 +168,13 @@ func (r *scanReport) printTotals(took time.Duration) {
 	if len(t.Errors) > 0 {
 		counts = append(counts, show.Number(int64(len(t.Errors)))+" unreadable")
 	}
+	sizes := show.Bytes(t.DiskBytes) + " on disk, " + show.Bytes(t.Bytes) + " apparent"
 	if t.Partial {
-		r.printf("partial: ")
+		sizes = "partial: " + sizes
 	}
-	r.printf("%s on disk, %s apparent; %s; %s\n", show.Bytes(t.DiskBytes), show.Bytes(t.Bytes), strings.Join(counts, ", "), show.Duration(took))
+	between, rest := "; ", strings.Join(counts, ", ")+"; "+show.Duration(took)
+	if r.interactive && len(sizes+between+rest) > terminalWidth(r.stdout) {
+		between = "\n"
+	}
+	r.printf("%s%s%s\n", sizes, between, rest)
 }

@@ -92,7 +92,8 @@ func (c *console) printAdvice(r *tune.Result, cold bool) {
 		if cold {
 			warm += " (here only for walking)"
 		}
-		c.printf("%s. Cold storage usually gains from more workers, which the defaults allow for.\n\n", warm)
+		c.printf("%s.\nCold storage usually gains from more workers, and the defaults allow for that.\n", warm)
+		c.printf("Other work on this machine makes more workers look useless.\n\n")
 	}
 	for _, advice := range r.Advice {
 		verdict := fmt.Sprintf("reaches %.0f%% of the best", 100*advice.DefaultShare)
