@@ -159,17 +159,25 @@ func TestShapesAreRepeatableAndDeep(t *testing.T) {
 
 // Only results are judged here: times and targets mean nothing at this scale.
 func TestEveryCaseAtTinyScale(t *testing.T) {
-	testkit.Need(t, "versitygw")
+	for _, program := range []string{"versitygw", "docker-registry", "curl", "prlimit"} {
+		testkit.Need(t, program)
+	}
+	testkit.NeedPostgres(t)
 	data := t.TempDir()
 	var report, log bytes.Buffer
 	args := []string{
 		"-treehaul", testkit.Binary(t), "-data", data, "-scale", "0.001", "-rounds", "1",
-		"-only", "treehaul", "-no-image", "-clean", "all",
+		"-only", "treehaul", "-no-image", "-clean",
+	}
+	// A cold case would empty the machine's page cache.
+	cases := slices.DeleteFunc(allCases(), func(c benchCase) bool { return c.cold })
+	for _, c := range cases {
+		args = append(args, c.name)
 	}
 	if status := benchmark(t.Context(), args, &report, &log); status != 0 {
 		t.Fatalf("exit status %d:\n%s", status, &log)
 	}
-	for _, c := range allCases() {
+	for _, c := range cases {
 		if !strings.Contains(report.String(), "| **"+c.name+"**: ") {
 			t.Errorf("no row for %s in:\n%s", c.name, &report)
 		}

@@ -29,6 +29,7 @@ type options struct {
 	generate bool
 	clean    bool
 	verbose  bool
+	chart    string
 	cases    []benchCase
 }
 
@@ -47,7 +48,9 @@ func benchmark(ctx context.Context, args []string, stdout, stderr io.Writer) int
 		return 0
 	}
 	status := 2
-	if err == nil {
+	if err == nil && opts.chart != "" {
+		status, err = 1, writeChart(stdout, opts.chart)
+	} else if err == nil {
 		status, err = 1, runAll(ctx, opts, stdout, stderr)
 	}
 	switch {
@@ -75,6 +78,7 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	flags.BoolVar(&o.noImage, "no-image", false, "never write to a throwaway loop image, as root does in cases with many files")
 	flags.BoolVar(&o.generate, "generate", false, "generate the cases' data and stop")
 	flags.BoolVar(&o.clean, "clean", false, "delete all generated data: after the cases, or at once if none is named")
+	flags.StringVar(&o.chart, "chart", "", "measure nothing, and print the report in `FILE` as an SVG chart")
 	flags.BoolVar(&o.verbose, "v", false, "print each command")
 	flags.Usage = func() { printUsage(flags) }
 	if err := flags.Parse(args); err != nil {
@@ -87,7 +91,7 @@ func parseOptions(args []string, stderr io.Writer) (*options, error) {
 	if o.dataDir, err = filepath.Abs(filepath.Join(o.dataDir, dataHome)); err != nil {
 		return nil, err
 	}
-	if o.clean && flags.NArg() == 0 {
+	if o.chart != "" || o.clean && flags.NArg() == 0 {
 		return o, nil
 	}
 	if o.cases, err = selectCases(flags.Args()); err != nil {

@@ -12,10 +12,12 @@ import (
 
 func writeReport(w io.Writer, opts *options, results []*caseResult) {
 	writeConditions(w, opts, results)
-	fmt.Fprint(w, "\n| case | command | time | range | ratio | target | result | CPU | peak memory | counted |\n",
-		"|---|---|--:|--:|--:|---|---|--:|--:|---|\n")
 	verdicts := map[verdict]int{}
-	for _, result := range results {
+	for i, result := range results {
+		if i == 0 || result.section != results[i-1].section {
+			fmt.Fprint(w, "\n### ", result.section, "\n\n| case | command | time | range | ratio | target | result | CPU | peak memory | counted |\n",
+				"|---|---|--:|--:|--:|---|---|--:|--:|---|\n")
+		}
 		label := result.label(opts)
 		for _, r := range result.rows {
 			if r.absent || r.err == nil && len(r.samples) == 0 {

@@ -7,17 +7,20 @@ import (
 )
 
 // suites lists every case, in the order of the report. A suite is one file.
-var suites = []func() []benchCase{
-	copySuite,
-	s3Suite,
-	deltaSuite,
-	roundTripSuite,
-	dupesSuite,
-	limitsSuite,
-	scanSuite,
-	imageSuite,
-	serveSuite,
-	inventorySuite,
+var suites = []struct {
+	section string
+	cases   func() []benchCase
+}{
+	{"copy and local sync", copySuite},
+	{"S3", s3Suite},
+	{"S3 deltas", deltaSuite},
+	{"Round trips", roundTripSuite},
+	{"Limits", limitsSuite},
+	{"scan", scanSuite},
+	{"dupes", dupesSuite},
+	{"image", imageSuite},
+	{"serve", serveSuite},
+	{"inventory", inventorySuite},
 }
 
 // A benchCase is one job, done in turn by each of its contenders.
@@ -32,6 +35,8 @@ type benchCase struct {
 	manyFiles bool // write to a throwaway file system, and delete nothing between runs
 	long      bool // takes many minutes, so runs only when asked for
 	noRatio   bool // the contenders do different jobs
+
+	section string // its suite's heading in the report
 
 	// setup does what all rounds share. Its first contender is the one that ratios are about.
 	setup func(e *env) ([]contender, error)
@@ -81,7 +86,10 @@ const (
 func allCases() []benchCase {
 	var cases []benchCase
 	for _, suite := range suites {
-		cases = append(cases, suite()...)
+		for _, c := range suite.cases() {
+			c.section = suite.section
+			cases = append(cases, c)
+		}
 	}
 	return cases
 }

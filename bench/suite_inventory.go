@@ -117,7 +117,7 @@ func inventoryRound(e *env) ([]contender, error) {
 	}
 	return []contender{
 		{name: "treehaul inventory, SQLite", run: round(false, false)},
-		{name: "a later round, which also expires scans", run: round(false, true)},
+		{name: "treehaul inventory, SQLite, a later round", run: round(false, true)},
 		{name: "treehaul inventory, PostgreSQL", run: round(true, false)},
 		{name: "one treehaul scan", speedup: 0.67, run: count(e.treehaul("scan", "--json", users))},
 		{name: "WalkDir, one root after another", speedup: 1.7, run: count(baseline("walk-each-root", users))},
@@ -163,7 +163,7 @@ func inventoryOfMany(e *env) ([]contender, error) {
 	for _, kind := range []string{"SQLite", "PostgreSQL"} {
 		var inventory command // the only round takes the steps in order
 		step := func(name string, most time.Duration, field string, run func(*trial) error) {
-			c := contender{name: name + ", " + kind, run: func(t *trial) error {
+			c := contender{name: "treehaul inventory " + name + ", " + kind, run: func(t *trial) error {
 				if err := run(t); err != nil {
 					return err
 				}
@@ -181,7 +181,7 @@ func inventoryOfMany(e *env) ([]contender, error) {
 			}
 			return t.measure(inventory.on("add", "--json", "--from", list))
 		})
-		step("a round", 0, "scanned", func(t *trial) error { return t.measure(inventory.on("work", "--once", "--json")) })
+		step("work --once", 0, "scanned", func(t *trial) error { return t.measure(inventory.on("work", "--once", "--json")) })
 		step("status", time.Second, "roots", func(t *trial) error { return t.measure(inventory.on("status", "--json")) })
 	}
 	return contenders, err
@@ -224,5 +224,5 @@ func inventoryOnS3(e *env) ([]contender, error) {
 				t.prepare(inventory.on("report", "--json")), t.printedTotals())
 		}
 	}
-	return []contender{{name: "three workers", run: workers(3)}, {name: "one worker", speedup: 2.5, run: workers(1)}}, err
+	return []contender{{name: "treehaul, three workers", run: workers(3)}, {name: "treehaul, one worker", speedup: 2.5, run: workers(1)}}, err
 }

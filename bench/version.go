@@ -20,6 +20,12 @@ func versionOf(program string) string {
 	if err != nil {
 		return "(version unknown)"
 	}
+	if filepath.Base(path) == "treehaul" {
+		out, _ := exec.Command(path, "--version").Output()
+		if words := strings.Fields(string(out)); len(words) > 1 {
+			return words[1]
+		}
+	}
 	if info, err := buildinfo.ReadFile(path); err == nil && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version[1:]
 	}

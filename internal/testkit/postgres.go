@@ -18,7 +18,8 @@ var sharedPostgres struct {
 	databases atomic.Int64
 }
 
-func needPostgres(t testing.TB) {
+// NeedPostgres skips the test if PostgreSQL is not installed.
+func NeedPostgres(t testing.TB) {
 	t.Helper()
 	if _, err := service.FindPostgres(); err != nil {
 		Skip(t, "PostgreSQL is not installed")
@@ -30,7 +31,7 @@ func needPostgres(t testing.TB) {
 func NewDatabase(t testing.TB) string {
 	t.Helper()
 	needMain(t)
-	needPostgres(t)
+	NeedPostgres(t)
 	shared := &sharedPostgres
 	shared.once.Do(func() {
 		shared.server, shared.err = service.StartPostgres(context.Background(), filepath.Join(sharedDir, "postgres"), "fsync=off")
@@ -44,7 +45,7 @@ func NewDatabase(t testing.TB) string {
 // NewPostgres runs a server of the test's own, which it may stop and resume.
 func NewPostgres(t testing.TB) *service.Postgres {
 	t.Helper()
-	needPostgres(t)
+	NeedPostgres(t)
 	server, err := service.StartPostgres(t.Context(), TempDir(t), "fsync=off")
 	Must(t, err)
 	t.Cleanup(server.Close)
