@@ -245,6 +245,7 @@ func TestListOfRootsAsPeopleSaveIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
 	r.write(testkit.Tree{"a/": "", "b c/": "", "d /": "", "list": "\ufeff# users\r\n a \r\n\r\n\"b c/\"\r\nd \r\na", "titled": "a\nUser directories\n"})
+	says(t, r.run(0, "add", "--from", os.DevNull), "lists no path")
 	says(t, r.run(2, "add", "--from", "titled"), `titled, line 2: "User directories"`)
 	if added := r.run(0, "add", "--from", "list"); added.Stdout != "added 3 roots\n" || added.Stderr != "" {
 		t.Error(added)

@@ -77,6 +77,8 @@ func TestBaseKeepsItsOwnersAndLinks(t *testing.T) {
 	base := r.pushSystem()
 	r.write("build", testkit.Tree{"d/save": "s", "lib/game/plugin.so": "p"})
 	report := r.image("build", r.ref("game:1"), "--base", base, "--dest", "/", "--entrypoint", "sh")
+	r.write("users", testkit.Tree{"etc/passwd": ""})
+	r.image("users", r.ref("game:users"), "--dest", "/", "--user", "game:1")
 	equal(t, "layers mounted", report.LayersReused, 2)
 	root := r.unpack(r.ref("game:1"))
 	testkit.Read(t, root).Expect(t, testkit.Tree{

@@ -159,7 +159,9 @@ func TestImageRefusals(t *testing.T) {
 		"gzip or zstd":       {"build", ref, "--compression", "xz"},
 		"at most 125":        {"build", ref, "--max-layers", "126"},
 		"absolute path":      {"build", ref, "--dest", "app"},
-		"NAME=VALUE":         {"build", ref, "--env", "MODE"},
+		"--run-env":          {"build", ref, "--env", "MODE"},
+		"needs /etc/passwd":  {"build", ref, "--user", "nobody"},
+		"needs /etc/group":   {"build", ref, "--user", "1:games"},
 		"is no port":         {"build", ref, "--port", "77777"},
 		"--platform":         {"build", ref, "--platform", "windows/amd64"},
 	} {

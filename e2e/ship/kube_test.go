@@ -115,7 +115,7 @@ func (c cluster) checkDeployment(one, two string) {
 	// The failure has not displaced what --rollback goes to.
 	run = c.begin(path, oldImage, to("--rollback")...)
 	c.rollOut(path)
-	run.Wait().Expect(0)
+	mentions(t, run.Wait().Expect(0).Stderr, "which is a tag")
 	equal(t, "the spec after --rollback", c.spec(path), before)
 
 	run = c.begin(path, two, to(two, "--container", "server")...)

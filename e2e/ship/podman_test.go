@@ -232,7 +232,7 @@ func TestDeployRefusals(t *testing.T) {
 	r.write("build", testkit.Tree{"server": "x"})
 	image := r.image("build", r.ref("game:1")).Reference
 	for want, args := range map[string][]string{
-		"--to is docker:NAME": {image, "--to", "nomad:game"},
+		"--to is docker:NAME": {image, "--to", "nomad:game", "--network", "host"},
 		"either an image":     {image, "--rollback", "--to", "podman:game"},
 		"not in a registry":   {"oci:out", "--to", "podman:game"},
 		"no container's name": {image, "--to", "podman:a/b"},

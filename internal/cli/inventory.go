@@ -83,6 +83,9 @@ come and go. Adding a root again changes only its interval.`,
 			if err != nil {
 				return err
 			}
+			if len(paths) == 0 {
+				i.note(from + " lists no path")
+			}
 			return i.with(cmd, true, func(ctx context.Context, inv *inventory.Inventory) error {
 				added, err := inv.Add(ctx, paths, opts)
 				if err == nil {

@@ -127,9 +127,6 @@ func New(opts Options) (*Deployer, error) {
 		return nil, err
 	}
 	kind, rest, _ := strings.Cut(opts.To, ":")
-	if !RunsContainer(opts.To) && len(opts.Ports)+len(opts.Env)+len(opts.Volumes)+len(opts.Network) > 0 {
-		return nil, fault.Refusef("ports, variables, volumes and a network are for docker: and podman:; on other targets only the image changes")
-	}
 	switch kind {
 	case "docker", "podman":
 		d.target, err = newContainerTarget(kind, rest, opts, d.client)
@@ -139,6 +136,9 @@ func New(opts Options) (*Deployer, error) {
 		d.target, err = newWebhook(opts, d.client)
 	default:
 		err = fault.Refusef("--to is docker:NAME, podman:NAME, k8s:deployment/NAME, agones:fleet/NAME or a webhook's https:// URL")
+	}
+	if err == nil && !RunsContainer(opts.To) && len(opts.Ports)+len(opts.Env)+len(opts.Volumes)+len(opts.Network) > 0 {
+		err = fault.Refusef("ports, variables, volumes and a network are for docker: and podman:; on other targets only the image changes")
 	}
 	return d, err
 }

@@ -200,6 +200,9 @@ func (t *kubeTarget) setImage(ctx context.Context, step history, note string) (f
 			return err
 		}
 		if _, failure = t.kubectl(ctx, "patch", t.resource(), "--type=json", "--field-manager=treehaul", "--patch="+string(patch)); failure == nil {
+			if !strings.Contains(step.To, "@") {
+				t.opts.Note("going back to " + step.To + ", which is a tag: if it has been pushed to since, new pods get that image")
+			}
 			return nil
 		}
 	}

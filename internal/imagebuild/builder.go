@@ -137,6 +137,9 @@ func (b *Builder) Plan(ctx context.Context, tree *payload.Tree) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkUser(b.opts.User, files); err != nil {
+		return nil, err
+	}
 	p := &Plan{tree: tree, files: files}
 	if b.opts.Entrypoint != "" {
 		p.entrypoint, err = b.checkEntrypoint(ctx, p)

@@ -33,7 +33,7 @@ func (s *Spec) apply(c *v1.Config) error {
 	for _, setting := range s.Env {
 		name, _, ok := strings.Cut(setting, "=")
 		if !ok || name == "" {
-			return fmt.Errorf("--env %s: write NAME=VALUE", name)
+			return fmt.Errorf("--env %s: write NAME=VALUE, which anyone with the image can read; a secret goes in ship's --run-env or deploy's --env", name)
 		}
 		c.Env = append(slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), setting)
 	}

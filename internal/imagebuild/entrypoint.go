@@ -53,6 +53,17 @@ func (b *Builder) checkEntrypoint(ctx context.Context, p *Plan) (string, error) 
 	return at, nil
 }
 
+// checkUser refuses a name that the runtime would have nowhere to look up.
+func checkUser(given string, files *rootFS) error {
+	user, group, _ := strings.Cut(given, ":")
+	for _, part := range []struct{ name, list string }{{user, "/etc/passwd"}, {group, "/etc/group"}} {
+		if _, listed := files.lookup(files.resolve(".", part.list)); !listed && strings.Trim(part.name, "0123456789") != "" {
+			return fault.Refusef("--user %s needs %s, which the image lacks; give numbers, such as --user 1000:1000", given, part.list)
+		}
+	}
+	return nil
+}
+
 // findProgram returns the absolute path of name, or "". A bare name is looked
 // for in PATH, and before that in the working directory if that is asked for.
 func (b *Builder) findProgram(p *Plan, name string, besideTree bool) (string, node) {
