@@ -3,6 +3,8 @@ package deploy
 import (
 	"encoding/json"
 	"errors"
+	"maps"
+	"os"
 	"testing"
 
 	"github.com/treehaul/treehaul/internal/fault"
@@ -35,5 +37,20 @@ func TestWebhookInPlainHTTPIsForLoopback(t *testing.T) {
 		if _, err := New(Options{To: to, Timeout: DefaultTimeout}); errors.Is(err, fault.ErrRefused) != refused {
 			t.Errorf("%s: got %v", to, err)
 		}
+	}
+}
+
+// With other labels, the first deployment after an upgrade would restart every server.
+func TestLabelsAreThoseOfTheRelease(t *testing.T) {
+	text, err := os.ReadFile("../../e2e/compat/testdata/deploy-v1/containers.json")
+	testkit.Must(t, err)
+	var labels map[string]map[string]string
+	testkit.Must(t, json.Unmarshal(text, &labels))
+	target, err := newContainerTarget("podman", "arena", Options{
+		Engine: "unix://" + t.TempDir() + "/none.sock", Network: "host", Ports: []string{"7777/udp"}, StopTimeout: DefaultStopTimeout,
+	}, nil)
+	testkit.Must(t, err)
+	if got, want := target.spec.labelled("arena", labels["arena"][imageLabel]).Labels, labels["arena"]; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

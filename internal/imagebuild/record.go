@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +17,7 @@ import (
 
 const (
 	layerAnnotation = "treehaul.layer"
-	recordVersion   = "1"
+	recordVersion   = 1
 )
 
 // record says what the layer with some key came out as.
@@ -28,12 +30,13 @@ type record struct {
 // annotation ends in a seal over the blob, as tools that recompress a layer keep its annotations.
 func (r record) annotation() string {
 	seal := digest.Name(r.key.String(), hashOf(r.digest).Hex, hashOf(r.diffID).Hex, strconv.FormatInt(r.size, 10))
-	return recordVersion + ":" + r.key.String() + ":" + seal
+	return fmt.Sprintf("%d:%s:%s", recordVersion, r.key, seal)
 }
 
 func recordOf(layer v1.Descriptor, diffID v1.Hash) (r record, ok bool) {
 	text := layer.Annotations[layerAnnotation]
-	key, _, _ := strings.Cut(strings.TrimPrefix(text, recordVersion+":"), ":")
+	_, rest, _ := strings.Cut(text, ":")
+	key, _, _ := strings.Cut(rest, ":")
 	fill := func(sum []byte, text string) {
 		raw, _ := hex.DecodeString(text) // the seal catches anything amiss
 		copy(sum, raw)
@@ -43,6 +46,12 @@ func recordOf(layer v1.Descriptor, diffID v1.Hash) (r record, ok bool) {
 	fill(r.diffID[:], diffID.Hex)
 	r.size = layer.Size
 	return r, r.annotation() == text
+}
+
+func isNewer(layer v1.Descriptor) bool {
+	prefix, _, _ := strings.Cut(layer.Annotations[layerAnnotation], ":")
+	version, err := strconv.Atoi(prefix)
+	return err == nil && version > recordVersion
 }
 
 // readPrevious returns the records in the previous image. Without them a build only takes longer.
@@ -70,6 +79,9 @@ func (b *Builder) readPrevious(ctx context.Context) map[digest.Sum]record {
 		if r, ok := recordOf(manifest.Layers[i], config.RootFS.DiffIDs[i]); ok {
 			records[r.key] = r
 		}
+	}
+	if slices.ContainsFunc(manifest.Layers, isNewer) {
+		b.opts.Note("a newer treehaul built " + b.previous.String() + ", so its layers are built again; upgrade treehaul to reuse them")
 	}
 	return records
 }
