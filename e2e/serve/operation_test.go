@@ -105,6 +105,7 @@ func TestWrongUsageCreatesNothing(t *testing.T) {
 		"store restore --data typo":                   "holds no store",
 		"serve --data d --keep-backups 0":             "at least 1",
 		"serve --data d --chunk-size 4M --memory 64M": "--memory",
+		"serve --data d --listen 8080":                "127.0.0.1:8081",
 		"store chekc":                                 "unknown command",
 	} {
 		cli.Env = []string{"TREEHAUL_LISTEN=127.0.0.1:0"}

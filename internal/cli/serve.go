@@ -82,7 +82,7 @@ func (c *console) serve(cmd *cobra.Command, f *serveFlags) error {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
 	if err != nil {
-		return fault.Refusef("--listen: %w", err)
+		return fault.Refusef("%w; --listen takes a free address, such as 127.0.0.1:8081, or :8080 for the whole network", err)
 	}
 	defer listener.Close()
 	if !cmd.Flags().Changed("memory") {
