@@ -12,7 +12,6 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/treehaul/treehaul/internal/database"
 	"github.com/treehaul/treehaul/internal/testkit"
 	"github.com/treehaul/treehaul/internal/testkit/trees"
 )
@@ -40,19 +39,10 @@ func storeTree() testkit.Tree {
 	}
 }
 
-func storeSQL(t *testing.T, location, script string) {
-	t.Helper()
-	db, err := database.Open(t.Context(), location, database.Options{MustExist: true})
-	testkit.Must(t, err)
-	defer db.Close()
-	_, err = db.Write.ExecContext(t.Context(), script)
-	testkit.Must(t, err)
-}
-
 // expectSampleStore checks all that a backup holds, and returns a node of the store.
 func expectSampleStore(t *testing.T, c *testkit.CLI, db string) *testkit.Store {
 	t.Helper()
-	storeSQL(t, db, "UPDATE shares SET expires = 9000000000000000000")
+	execSQL(t, db, "UPDATE shares SET expires = 9000000000000000000")
 	s := testkit.StartStore(c, []string{"--data", "store", "--db", db}, "--gc-every", "0", "--backup-every", "0")
 	s.Admin("check", "--deep").Expect(0)
 	s.Admin("export", "--folder", "tree", "out").Expect(0)
@@ -97,9 +87,9 @@ func TestStoreV1OnPostgreSQL(t *testing.T) {
 	c, db := withSample(t, "store-v1"), testkit.NewDatabase(t)
 	dump, err := os.ReadFile(c.Path("postgres.sql"))
 	testkit.Must(t, err)
-	storeSQL(t, db, string(dump))
+	execSQL(t, db, string(dump))
 	expectSampleStore(t, c, db)
-	storeSQL(t, db, "INSERT INTO store_migrations VALUES (9999)")
+	execSQL(t, db, "INSERT INTO store_migrations VALUES (9999)")
 	expectStoreUpgrade(t, c, "check", "--db", db)
 }
 
@@ -152,7 +142,7 @@ func TestANewerStoreIsRefused(t *testing.T) {
 	})
 	expectStoreUpgrade(t, c, "restore", "--db", "new.db")
 
-	storeSQL(t, c.Path("store/store.db"), "INSERT INTO store_migrations VALUES (9999)")
+	execSQL(t, c.Path("store/store.db"), "INSERT INTO store_migrations VALUES (9999)")
 	expectStoreUpgrade(t, c, "check")
 
 	rewrite("store/blobs/treehaul-store", func(data []byte) []byte { return bytes.Replace(data, []byte(" 0001 "), []byte(" 0002 "), 1) })
