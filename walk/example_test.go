@@ -49,21 +49,17 @@ func ExampleWalkDir() {
 	// Output: 3 <nil>
 }
 
-func ExampleFilter() {
+func ExampleWalk() {
 	root := sampleProject()
 	defer func() { _ = os.RemoveAll(root) }()
 
 	var bytes atomic.Int64
 	opts := walk.Options{Filter: walk.Filter{Include: []string{"*.go"}}}
-	err := walk.WalkDir(context.Background(), root, opts, func(_ string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
-			return err
+	err := walk.Walk(context.Background(), root, opts, func(e walk.Entry) error {
+		if e.Mode().IsRegular() {
+			bytes.Add(e.Size())
 		}
-		info, err := d.Info()
-		if err == nil {
-			bytes.Add(info.Size())
-		}
-		return err
+		return nil
 	})
 	fmt.Println(bytes.Load(), err)
 	// Output: 25 <nil>

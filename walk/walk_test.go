@@ -126,24 +126,27 @@ func TestCancellation(t *testing.T) {
 		}
 		return nil
 	})
-	again := walk.WalkDir(ctx, root, walk.Options{}, func(string, fs.DirEntry, error) error { return errors.New("called") })
+	again := walk.Walk(ctx, root, walk.Options{}, func(walk.Entry) error { return errors.New("called") })
 	if !errors.Is(err, context.Canceled) || !errors.Is(again, context.Canceled) {
-		t.Errorf("during the walk: %v; before it: %v", err, again)
+		t.Errorf("WalkDir: %v; Walk: %v", err, again)
 	}
 }
 
-func TestFilters(t *testing.T) {
+func TestWalkSkipsAndFilters(t *testing.T) {
 	root := t.TempDir()
-	testkit.Write(t, root, testkit.Tree{"a/f.go": "123", "a/f.txt": "", "vendor/h.go": ""})
+	testkit.Write(t, root, testkit.Tree{"a/f.go": "123", "a/f.txt": "", "skipped/g.go": "", "vendor/h.go": ""})
 	var seen []string
 	opts := walk.Options{Workers: 1, Filter: walk.Filter{Include: []string{"*.go"}, Exclude: []string{"vendor/"}}}
-	testkit.Must(t, walk.WalkDir(t.Context(), root, opts, func(path string, _ fs.DirEntry, err error) error {
-		seen = append(seen, path[len(root):])
-		return err
+	testkit.Must(t, walk.Walk(t.Context(), root, opts, func(e walk.Entry) error {
+		if !e.IsDir() {
+			seen = append(seen, fmt.Sprint(e.Path()[len(root):], e.Size(), e.Mode()))
+		}
+		return map[string]error{"skipped": fs.SkipDir}[e.Name()]
 	}))
-	if !slices.Equal(seen, []string{"", "/a", "/a/f.go"}) {
+	if !slices.Equal(seen, []string{"/a/f.go3 -rw-r--r--"}) {
 		t.Errorf("saw %q", seen)
 	}
+	testkit.Must(t, walk.Walk(t.Context(), root, opts, func(walk.Entry) error { return fs.SkipAll }))
 }
 
 func TestUnreadableDirectory(t *testing.T) {
@@ -155,6 +158,16 @@ func TestUnreadableDirectory(t *testing.T) {
 		defer func() { testkit.Must(t, syscall.Seteuid(0)) }()
 	}
 	wantAsStandard(t, root, carryOn)
+
+	ignore := func(walk.Entry) error { return nil }
+	if err := walk.Walk(t.Context(), root, walk.Options{}, ignore); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("without OnError: %v", err)
+	}
+	var failed []string
+	opts := walk.Options{Workers: 1, OnError: func(err *fs.PathError) error { failed = append(failed, err.Path); return nil }}
+	if err := walk.Walk(t.Context(), root, opts, ignore); err != nil || !slices.Equal(failed, []string{root + "/locked"}) {
+		t.Errorf("with OnError: %v, %q", err, failed)
+	}
 }
 
 func TestLinksNoCloudSDK(t *testing.T) {

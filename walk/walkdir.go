@@ -25,14 +25,11 @@ import (
 //   - On Linux, [os.SameFile] does not accept the result of Info; its Sys is
 //     the usual *syscall.Stat_t.
 //
-// Info is fastest while fn runs.
+// Info is fastest while fn runs. Options.OnError is not used, as fn gets the errors.
 func WalkDir(ctx context.Context, root string, opts Options, fn fs.WalkDirFunc) error {
 	settings, err := opts.forWalker(root)
 	if err != nil {
 		return err
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
 	}
 	settings.TypesOnly, settings.Sorted = true, true
 	stat := os.Lstat
