@@ -70,8 +70,8 @@ func (r *run) apply(ctx context.Context, via route, p *plan) error {
 	early := pick(p.steps, func(s *step) bool { return needsWrite(s) && !s.late })
 	late := pick(p.steps, func(s *step) bool { return needsWrite(s) && s.late })
 	var bytes int64
-	for _, s := range slices.Concat(early, late) {
-		if s.action == transfer {
+	for i := range p.steps {
+		if s := &p.steps[i]; s.action == transfer {
 			bytes += s.size()
 		}
 	}

@@ -31,12 +31,12 @@ type localFile struct {
 // objectKey stands for the fact that a file holds the content of an object
 // that has no recorded digest.
 func objectKey(info *localfs.Info, e *prefix.Entry) digest.Key {
-	return digest.KeyOf("object "+e.ETag+" "+strconv.FormatInt(e.Listed, 10)+" "+e.Key, info)
+	return digest.KeyOf("object "+e.ETag.String()+" "+strconv.FormatInt(e.Listed, 10)+" "+e.Key, info)
 }
 
 // digestOf returns the digest of a file's content or a symlink's target.
 func (m *remote) digestOf(ctx context.Context, f localFile) (digest.Sum, error) {
-	if sum, ok := m.cache.Lookup(m.holder().key(&f.info)); ok {
+	if sum, ok := m.cache.Lookup(m.holder().key(f.info)); ok {
 		return sum, nil
 	}
 	sum, _, err := m.read(ctx, f, io.Discard)
@@ -61,7 +61,7 @@ func (m *remote) read(ctx context.Context, f localFile, also io.Writer) (sum dig
 		return sum, false, err
 	}
 	defer src.Discard()
-	f.info = src.Info
+	*f.info = src.Info
 	sum, err = m.holder().sum(ctx, src.Reader(), digest.Each(func(piece []byte) error {
 		m.run.meter.AddBytes(int64(len(piece)))
 		_, err := also.Write(piece)
@@ -113,8 +113,8 @@ func (m *remote) sameBytes(ctx context.Context, e *prefix.Entry, f localFile) (b
 		sum, err := m.digestOf(ctx, f)
 		return sum == e.Digest, err
 	}
-	if sum, ok := m.cache.Lookup(objectKey(&f.info, e)); ok {
-		m.cache.Digest(&f.info) // keeps that fact too
+	if sum, ok := m.cache.Lookup(objectKey(f.info, e)); ok {
+		m.cache.Digest(f.info) // keeps that fact too
 		m.prefix.Adopt(e, sum)
 		return true, nil
 	}
@@ -128,7 +128,7 @@ func (m *remote) sameBytes(ctx context.Context, e *prefix.Entry, f localFile) (b
 		return false, err
 	case proof.Holds() || sum == e.Digest:
 		if cacheable {
-			m.cache.Add(objectKey(&f.info, e), sum)
+			m.cache.Add(objectKey(f.info, e), sum)
 		}
 		m.prefix.Adopt(e, sum)
 		return true, nil

@@ -39,13 +39,13 @@ func (r *run) rootsOf(landings []landing) (roots []*pair) {
 		dst, newName := localfs.Split(l.target)
 		var to *node
 		if info, err := localfs.LstatBase(l.target); err == nil {
-			to = &node{name: newName, info: info}
-			if info, err = localfs.StatBase(l.target); err == nil && (to.info.Mode.IsDir() || l.merges) {
-				to.info, to.dir = info, &folder{}
+			to = &node{name: newName, info: &info}
+			if behind, err := localfs.StatBase(l.target); err == nil && (info.Mode.IsDir() || l.merges) {
+				to.info, to.dir = &behind, &folder{}
 			}
 		}
 		if l.info.Mode.IsDir() {
-			root := &pair{src: localfs.Place{Base: l.source}, dst: localfs.Place{Base: l.target}, from: &node{info: l.info, dir: &folder{}}, to: to}
+			root := &pair{src: localfs.Place{Base: l.source}, dst: localfs.Place{Base: l.target}, from: &node{info: &l.info, dir: &folder{}}, to: to}
 			if to != nil && to.dir == nil {
 				if to.info.Mode&fs.ModeSymlink == 0 {
 					_ = r.errors.Add("write", l.target, errFileInWay)
@@ -62,10 +62,10 @@ func (r *run) rootsOf(landings []landing) (roots []*pair) {
 		}
 		src, name := localfs.Split(l.source)
 		if files == nil || files.src != src {
-			files = &pair{src: src, dst: dst, borrowed: true, from: &node{dir: &folder{}}, to: &node{dir: &folder{}}}
+			files = &pair{src: src, dst: dst, borrowed: true, from: &node{info: &localfs.Info{}, dir: &folder{}}, to: &node{info: &localfs.Info{}, dir: &folder{}}}
 			roots = append(roots, files)
 		}
-		files.from.dir.nodes = append(files.from.dir.nodes, node{name: name, info: l.info})
+		files.from.dir.nodes = append(files.from.dir.nodes, node{name: name, info: &l.info})
 		if newName != name {
 			files.rename = newName
 		}

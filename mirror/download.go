@@ -123,7 +123,7 @@ func wantedMeta(object prefix.Meta, existing *node) localfs.Meta {
 }
 
 func (d *downloadRoute) compare(ctx context.Context, w *worker, s *step) (action, error) {
-	e, have := s.from.object, &s.to.info
+	e, have := s.from.object, s.to.info
 	same, err := d.remote.holds(ctx, e, localFile{s.to, s.dir.dst, &w.dst})
 	if errors.Is(err, fs.ErrPermission) {
 		return d.unreadableCopy(err)

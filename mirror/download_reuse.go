@@ -48,7 +48,7 @@ func (d *downloadRoute) findDonors(ctx context.Context, p *plan) error {
 	err := d.each(ctx, budget.Disk, len(donors), func(ctx context.Context, w *worker, i int) error {
 		if each := donors[i]; each.digest.IsZero() {
 			// A copy of the node, so that a later recheck still sees it as listed.
-			each.digest, _ = d.remote.digestOf(ctx, localFile{new(*each.node), each.place, &w.dst})
+			each.digest, _ = d.remote.digestOf(ctx, localFile{&node{name: each.name, info: new(*each.info)}, each.place, &w.dst})
 		}
 		d.meter.Files.Add(1)
 		return nil

@@ -13,7 +13,7 @@ import (
 
 // partialName is where this version of the step's object is assembled.
 func partialName(s *step) string {
-	return localfs.TempName(digest.Number(s.name(), s.from.object.ETag))
+	return localfs.TempName(digest.Number(s.name(), s.from.object.ETag.String()))
 }
 
 func (d *downloadRoute) writeOne(ctx context.Context, w *worker, s *step) error {
@@ -133,7 +133,7 @@ func (d *downloadRoute) adjust(dir *localfs.Dir, s *step) error {
 		return err
 	}
 	defer file.Discard()
-	if !file.Info.Unchanged(&s.to.info) {
+	if !file.Info.Unchanged(s.to.info) {
 		return localfs.ErrChanged
 	}
 	if s.action == retime {

@@ -64,7 +64,7 @@ func settleLinks(steps []step, groups []*linkGroup) {
 	for _, g := range groups {
 		stays := g.leader.action == keep || g.leader.action == retime || g.leader.action == adjust
 		if stays {
-			g.copy = g.leader.to.info
+			g.copy = *g.leader.to.info
 		}
 		for _, s := range g.members {
 			switch {
@@ -129,7 +129,7 @@ func (l *localRoute) linkTo(ctx context.Context, w *worker, dst *localfs.Dir, g 
 	// Linking moved the copy's ctime, so the cached fact must move too.
 	if after, err := dst.Stat(s.name()); err == nil && g.leader.proved && before.Unchanged(&g.copy) && l.cache.Wrote(&after, dst.Volume()) {
 		g.copy = after
-		l.cache.Add(copyKey(&g.leader.from.info, &after), digest.Sum{})
+		l.cache.Add(copyKey(g.leader.from.info, &after), digest.Sum{})
 	}
 	return nil
 }

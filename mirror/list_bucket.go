@@ -18,7 +18,8 @@ func treeOf(objects []*prefix.Entry, rules *filter.Filter, validName func(string
 		dir     *folder
 		verdict filter.Verdict
 	}
-	root = &node{info: localfs.Info{Mode: fs.ModeDir}, dir: &folder{}}
+	aFile, aDir := &localfs.Info{}, &localfs.Info{Mode: fs.ModeDir}
+	root = &node{info: aDir, dir: &folder{}}
 	// Keys with one prefix are neighbours, so a directory is finished once it is left.
 	open := []level{{"", root.dir, rules.Root()}}
 	closeTo := func(depth int) {
@@ -49,9 +50,9 @@ func treeOf(objects []*prefix.Entry, rules *filter.Filter, validName func(string
 				parent.dir.hide(name)
 				break
 			}
-			n := node{name: name, info: localfs.Info{Size: object.Size}, object: object}
+			n := node{name: name, info: aFile, object: object}
 			if more = rest != ""; isDir {
-				n.info, n.dir = localfs.Info{Mode: fs.ModeDir}, &folder{searched: verdict == filter.Searched}
+				n.info, n.dir = aDir, &folder{searched: verdict == filter.Searched}
 				open = append(open, level{object.Key[:len(path)+1], n.dir, verdict})
 			}
 			if more {

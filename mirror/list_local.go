@@ -52,6 +52,7 @@ func addBatch(b *walker.Batch[listing]) {
 		length += len(b.Entries[i].Name)
 	}
 	packed.Grow(length)
+	infos := make([]localfs.Info, len(b.Entries))
 
 	f, guide := b.Dir.State.into, b.Dir.State.guide
 	f.mu.Lock()
@@ -60,7 +61,8 @@ func addBatch(b *walker.Batch[listing]) {
 	for i := range b.Entries {
 		e := &b.Entries[i]
 		packed.WriteString(e.Name)
-		n := node{name: packed.String()[packed.Len()-len(e.Name):], info: e.Info}
+		infos[i] = e.Info
+		n := node{name: packed.String()[packed.Len()-len(e.Name):], info: &infos[i]}
 		if localfs.IsTempName(e.Name) {
 			f.temps = append(f.temps, n.name)
 			continue

@@ -48,7 +48,7 @@ func (l *localRoute) metaAction(from, to *localfs.Info) action {
 }
 
 func (l *localRoute) compare(ctx context.Context, w *worker, s *step) (action, error) {
-	from, to := &s.from.info, &s.to.info
+	from, to := s.from.info, s.to.info
 	switch {
 	case from.Mode.Type() != to.Mode.Type():
 		return transfer, nil
@@ -80,7 +80,7 @@ func (l *localRoute) compareFiles(ctx context.Context, w *worker, s *step) (acti
 		return l.unreadableCopy(err)
 	}
 	defer dst.Discard()
-	s.from.info, s.to.info = src.Info, dst.Info
+	*s.from.info, *s.to.info = src.Info, dst.Info
 	same, err := localfs.SameContent(ctx, l.budget, src.Reader(), dst.Reader(), l.meter.AddBytes)
 	if err != nil {
 		return l.unreadableCopy(err) // if it is the source, the transfer will say so
@@ -159,13 +159,13 @@ func (l *localRoute) compareNodes(w *worker, s *step) (action, error) {
 	if !same {
 		return transfer, nil
 	}
-	return l.metaAction(&s.from.info, &s.to.info), nil
+	return l.metaAction(s.from.info, s.to.info), nil
 }
 
 func (l *localRoute) dirIsCurrent(dir *pair) bool {
 	if dir.to == nil || dir.touched {
 		return false
 	}
-	_, known := l.cache.Lookup(copyKey(&dir.from.info, &dir.to.info))
-	return known || l.opts.Quick && l.metaAction(&dir.from.info, &dir.to.info) == keep
+	_, known := l.cache.Lookup(copyKey(dir.from.info, dir.to.info))
+	return known || l.opts.Quick && l.metaAction(dir.from.info, dir.to.info) == keep
 }

@@ -81,7 +81,7 @@ func (l *localRoute) draftFile(ctx context.Context, from *localfs.Dir, draft *lo
 	if err := temp.Publish(s.name(), false); err != nil {
 		return err
 	}
-	s.from.info, s.proved = src.Info, src.Cacheable
+	*s.from.info, s.proved = src.Info, src.Cacheable
 	l.noteCopy(s, temp.File, temp.Volume)
 	return nil
 }

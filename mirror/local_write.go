@@ -45,7 +45,7 @@ func (l *localRoute) copyFile(ctx context.Context, from, to *localfs.Dir, s *ste
 		l.meter.AddBytes(-s.sent)
 		return err
 	}
-	s.from.info, s.proved = src.Info, src.Cacheable
+	*s.from.info, s.proved = src.Info, src.Cacheable
 	return l.commit(ctx, to, s, temp, func() { l.noteCopy(s, temp.File, temp.Volume) })
 }
 
@@ -110,7 +110,7 @@ func (l *localRoute) noteCopy(s *step, copied localfs.File, volume localfs.Volum
 		s.reuse.links.copy = info
 	}
 	if s.proved && info.Size == s.from.info.Size && l.cache.Wrote(&info, volume) {
-		l.cache.Add(copyKey(&s.from.info, &info), digest.Sum{})
+		l.cache.Add(copyKey(s.from.info, &info), digest.Sum{})
 	}
 }
 
@@ -126,7 +126,7 @@ func (l *localRoute) adjustFile(from, to *localfs.Dir, s *step) error {
 		return err
 	}
 	defer dst.Discard()
-	if !src.Info.Unchanged(&s.from.info) || !dst.Info.Unchanged(&s.to.info) {
+	if !src.Info.Unchanged(s.from.info) || !dst.Info.Unchanged(s.to.info) {
 		return localfs.ErrChanged
 	}
 	if err := copyMeta(src.File, &src.Info, dst.File, &dst.Info, dst.Volume); err != nil {

@@ -95,6 +95,9 @@ func (s *step) size() int64 {
 	if s.from == nil || !s.from.info.Mode.IsRegular() || s.from.object != nil && s.from.object.IsSymlink() {
 		return 0
 	}
+	if s.from.object != nil {
+		return s.from.object.Size
+	}
 	return s.from.info.Size
 }
 

@@ -27,7 +27,7 @@ func statRoot(path string) (*node, error) {
 	case !info.Mode.IsDir():
 		return nil, refusePath("open", path, errors.New("it is not a directory; 'treehaul copy' takes single files"))
 	}
-	return &node{info: info, dir: &folder{}}, nil
+	return &node{info: &info, dir: &folder{}}, nil
 }
 
 func statSource(path string) (*node, error) {

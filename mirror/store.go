@@ -100,7 +100,7 @@ func (f *storeFolder) List(ctx context.Context, listed func(int64)) (objects []*
 			f.damaged[e] = true
 		}
 		if e.Size > int64(f.client.ChunkSize) {
-			e.ETag = e.Digest.String() // names a partial download
+			e.ETag = prefix.ETagOf(e.Digest.String()) // names a partial download
 		}
 		objects = append(objects, e)
 	}

@@ -164,7 +164,7 @@ func (b *batch) add(ctx context.Context, s *step, file *sentFile) error {
 	}
 	if s.from.info.Mode&fs.ModeSymlink != 0 {
 		target, err := dir.Readlink(s.from.name)
-		if describe(&s.from.info); err != nil {
+		if describe(s.from.info); err != nil {
 			return err
 		}
 		return b.read(ctx, strings.NewReader(target), file)
@@ -178,7 +178,7 @@ func (b *batch) add(ctx context.Context, s *step, file *sentFile) error {
 	if err := cmp.Or(b.read(ctx, src.Reader(), file), src.Check()); err != nil {
 		return fault.Cause(err)
 	}
-	s.from.info = src.Info
+	*s.from.info = src.Info
 	b.noteRead(src, digest.Sum(file.ETag))
 	return nil
 }

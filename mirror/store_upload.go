@@ -90,7 +90,7 @@ func (u *storeUpload) identify(ctx context.Context, p *plan) error {
 		_ = u.fail(ctx, s, fmt.Errorf("a store cannot hold a %s; exclude it", typeName(s.from.info.Mode)))
 	}
 	return u.compareAll(ctx, budget.Disk, p, func(ctx context.Context, w *worker, s *step) (action, error) {
-		e, have := s.to.object, &s.from.info
+		e, have := s.to.object, s.from.info
 		if u.store.damaged[e] {
 			return transfer, nil
 		}
@@ -169,7 +169,7 @@ func (u *storeUpload) begin(ctx context.Context, p *plan) error {
 			changes, dirs = append(changes, storeapi.Change{Op: storeapi.MakeFolder, Path: u.store.path(dir.dst.Rel)}), append(dirs, dir)
 		}
 		if dir.parent != nil && (dir.to == nil || dir.to.object != nil && dir.to.object.Mode != dir.from.info.Mode) {
-			changes, dirs = append(changes, u.setMeta(dir.dst.Rel, &dir.from.info, digest.Sum{})), append(dirs, dir)
+			changes, dirs = append(changes, u.setMeta(dir.dst.Rel, dir.from.info, digest.Sum{})), append(dirs, dir)
 		}
 	}
 	return u.change(ctx, changes, func(i int, err error) error {
@@ -194,7 +194,7 @@ func (u *storeUpload) write(ctx context.Context, steps []*step) error {
 		case s.action == transfer:
 			sent = append(sent, s)
 		default:
-			adjusted, changes = append(adjusted, s), append(changes, u.setMeta(s.key(), &s.from.info, s.to.object.Digest))
+			adjusted, changes = append(adjusted, s), append(changes, u.setMeta(s.key(), s.from.info, s.to.object.Digest))
 		}
 	}
 	err := u.change(ctx, changes, func(i int, err error) error {

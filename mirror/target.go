@@ -169,7 +169,7 @@ func (t *localTarget) removeOne(ctx context.Context, dir *localfs.Dir, s *step) 
 		return err
 	}
 	// Deleting one name of a file moves the ctime under its others.
-	if was := &s.to.info; now.Mode != was.Mode || now.Size != was.Size || now.Mtime != was.Mtime || was.Nlink == 1 && now.Ctime != was.Ctime {
+	if was := s.to.info; now.Mode != was.Mode || now.Size != was.Size || now.Mtime != was.Mtime || was.Nlink == 1 && now.Ctime != was.Ctime {
 		return errors.New("it changed since it was listed, so it stays")
 	}
 	if err := t.backUp(ctx, dir, s); err != nil {

@@ -26,7 +26,7 @@ func (t *localTarget) backUp(ctx context.Context, dir *localfs.Dir, s *step) err
 	into, err := t.openBackupDir(s.dir)
 	if err == nil {
 		defer into.Close()
-		err = t.preserve(ctx, dir, &node{name: s.name(), info: info}, into)
+		err = t.preserve(ctx, dir, &node{name: s.name(), info: &info}, into)
 	}
 	if err == nil && t.opts.Fsync {
 		err = into.Sync()

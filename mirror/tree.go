@@ -9,10 +9,10 @@ import (
 	"github.com/treehaul/treehaul/internal/prefix"
 )
 
-// node is a listed entry. In a bucket, info holds only the type and size.
+// node is a listed entry. A bucket's nodes share their info, which holds only the type.
 type node struct {
 	name   string
-	info   localfs.Info
+	info   *localfs.Info
 	dir    *folder       // for a directory
 	object *prefix.Entry // in a bucket; for a directory, its marker if it has one
 }

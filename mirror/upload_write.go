@@ -28,7 +28,7 @@ func (u *uploadRoute) begin(ctx context.Context, p *plan) error {
 	}
 	return u.each(ctx, budget.Network, len(u.markers), func(ctx context.Context, _ *worker, i int) error {
 		dir := u.markers[i]
-		to := prefix.Target{Key: dir.dst.Rel + "/", Meta: prefix.MetaOf(&dir.from.info)}
+		to := prefix.Target{Key: dir.dst.Rel + "/", Meta: prefix.MetaOf(dir.from.info)}
 		if dir.to != nil {
 			to.Old = dir.to.object
 		}
@@ -57,7 +57,7 @@ func (u *uploadRoute) write(ctx context.Context, steps []*step) error {
 }
 
 func (u *uploadRoute) writeOne(ctx context.Context, w *worker, s *step) error {
-	to := prefix.Target{Key: s.key(), Meta: prefix.MetaOf(&s.from.info)}
+	to := prefix.Target{Key: s.key(), Meta: prefix.MetaOf(s.from.info)}
 	if s.to != nil {
 		to.Old = s.to.object
 	}
@@ -106,7 +106,7 @@ func (u *uploadRoute) writeFile(ctx context.Context, dir *localfs.Dir, s *step, 
 	}
 	defer src.Discard()
 	to.Meta = prefix.MetaOf(&src.Info)
-	if origin := u.origin(s); origin.Entry != nil && src.Info.Unchanged(&s.from.info) {
+	if origin := u.origin(s); origin.Entry != nil && src.Info.Unchanged(s.from.info) {
 		if written, err := u.prefix.Copy(ctx, to, origin); !errors.Is(err, prefix.ErrNoShortcut) {
 			if err == nil && u.prefix.NeedsChunks(written.Entry) {
 				u.prefix.RecordChunks(ctx, src)
@@ -116,7 +116,7 @@ func (u *uploadRoute) writeFile(ctx context.Context, dir *localfs.Dir, s *step, 
 	}
 	written, err := u.prefix.Upload(ctx, to, src, u.basis(s))
 	if err == nil {
-		s.from.info = src.Info
+		*s.from.info = src.Info
 		u.cache.NoteRead(src, written.Digest)
 	}
 	return written, err

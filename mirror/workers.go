@@ -52,7 +52,7 @@ func (r *run) eachStep(ctx context.Context, load budget.Load, steps []*step, fn 
 		most = min(len(steps)/(4*r.budget.Workers(load))+1, 512)
 	}
 	type task struct{ start, end int32 } // small, as there may be one for each of millions
-	var tasks []task
+	tasks := make([]task, 0, len(steps)/most)
 	for start := 0; start < len(steps); {
 		end := start + 1
 		for steps[start].size() < big && end < len(steps) && end-start < most && steps[end].dir == steps[start].dir && steps[end].size() < big {

@@ -8,18 +8,18 @@ import (
 )
 
 // paceCollector lets a small heap grow by some megabytes between collections,
-// which saves time, and a big one by only a quarter, which saves memory: it is
-// then mostly listings, which are not garbage.
+// which saves time, and a big one by only a small part, which saves memory: it
+// is then mostly listings, which are not garbage.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	const headroom = 24 << 20
+	const headroom = 28 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var afterCollection func(struct{})
 	afterCollection = func(struct{}) {
 		metrics.Read(live)
-		debug.SetGCPercent(int(min(max(100*headroom/(live[0].Value.Uint64()+1), 25), 400)))
+		debug.SetGCPercent(int(min(max(100*headroom/(live[0].Value.Uint64()+1), 8), 400)))
 		runtime.AddCleanup(new([32]byte), afterCollection, struct{}{})
 	}
 	afterCollection(struct{}{})

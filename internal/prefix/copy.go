@@ -19,14 +19,14 @@ type Origin struct {
 }
 
 func (o Origin) source(s span) bucket.Source {
-	return bucket.Source{Bucket: o.Prefix.Location.Bucket, Range: bucket.Range{Key: o.Prefix.key(o.Key), ETag: o.ETag, Offset: s.from, Size: s.size}}
+	return bucket.Source{Bucket: o.Prefix.Location.Bucket, Range: bucket.Range{Key: o.Prefix.key(o.Key), ETag: o.ETag.String(), Offset: s.from, Size: s.size}}
 }
 
 // confirm fails unless o is still what it was, since some servers ignore the
 // condition on a copy.
 func (o Origin) confirm(ctx context.Context) error {
 	now, err := o.Prefix.bucket.Head(ctx, o.Prefix.key(o.Key))
-	if err == nil && now.ETag != o.ETag {
+	if err == nil && now.ETag != o.ETag.String() {
 		return bucket.ErrReplaced
 	}
 	return err
@@ -72,7 +72,7 @@ func (p *Prefix) copyObject(ctx context.Context, to Target, from Origin) (etag s
 		// The server failed a true condition. Parts can do without one.
 		return p.assemble(ctx, to, []span{whole}, nil, from)
 	}
-	if err == nil && etag != from.ETag && !p.overwrites(to, from) {
+	if err == nil && etag != from.ETag.String() && !p.overwrites(to, from) {
 		err = from.confirm(ctx)
 	}
 	return etag, err
@@ -91,7 +91,7 @@ func (p *Prefix) Stage(ctx context.Context, e *Entry) (Origin, error) {
 	if err != nil {
 		return Origin{}, p.giveUp(ctx, err, &p.noCopies)
 	}
-	return Origin{p, &Entry{Key: key, ETag: etag, Size: e.Size, Digest: e.Digest}}, nil
+	return Origin{p, &Entry{Key: key, ETag: ETagOf(etag), Size: e.Size, Digest: e.Digest}}, nil
 }
 
 // BackUp copies e to key in another prefix, or to "key.~N~" if that is taken.

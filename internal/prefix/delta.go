@@ -93,7 +93,7 @@ func (p *Prefix) assemble(ctx context.Context, to Target, plan []span, src *loca
 		return "", err
 	}
 	if unpinned.Load() && p.overwrites(to, basis) {
-		return session.Complete(ctx, parts, basis.ETag)
+		return session.Complete(ctx, parts, basis.ETag.String())
 	}
 	return session.Complete(ctx, parts, "")
 }

@@ -32,7 +32,7 @@ func (p *Prefix) stream(ctx context.Context, e *Entry, s span, read func(int64),
 		return err
 	}
 	defer buf.Release()
-	return p.bucket.Get(ctx, bucket.Range{Key: p.key(e.Key), ETag: e.ETag, Offset: s.offset, Size: s.size}, func(header bucket.Header, body io.Reader) error {
+	return p.bucket.Get(ctx, bucket.Range{Key: p.key(e.Key), ETag: e.ETag.String(), Offset: s.offset, Size: s.size}, func(header bucket.Header, body io.Reader) error {
 		out := begin(header)
 		var total int64
 		for {
@@ -66,7 +66,7 @@ type checker struct {
 
 func (p *Prefix) newChecker(e *Entry, opaque bool) *checker {
 	c := &checker{entry: e, whole: digest.NewHasher()}
-	if e.Digest.IsZero() && isMD5(e.ETag) && !opaque && !p.noMD5ETags.Load() {
+	if e.Digest.IsZero() && isMD5(e.ETag.String()) && !opaque && !p.noMD5ETags.Load() {
 		c.etag = md5.New()
 	}
 	return c
@@ -81,7 +81,7 @@ func (c *checker) Write(data []byte) (int, error) {
 
 func (c *checker) passed() bool {
 	if c.etag != nil {
-		return strings.EqualFold(hex.EncodeToString(c.etag.Sum(nil)), c.entry.ETag)
+		return strings.EqualFold(hex.EncodeToString(c.etag.Sum(nil)), c.entry.ETag.String())
 	}
 	return c.entry.Digest.IsZero() || c.entry.Digest == c.whole.Total()
 }

@@ -19,10 +19,10 @@ func FuzzManifest(f *testing.F) {
 	compressor, _ := zstd.NewWriter(nil)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, data := range [][]byte{text, seal("manifest", bytes.Clone(text)), seal("manifest", compressor.EncodeAll(text, nil))} {
-			listed := &Entry{Key: "a", ETag: "e", Size: 1}
+			listed := &Entry{Key: "a", ETag: ETagOf("e"), Size: 1}
 			p := &Prefix{entries: []*Entry{listed}}
 			_ = decodeManifest(data, p.applyLine)
-			if len(p.entries) != 1 || listed.Key != "a" || listed.ETag != "e" || listed.Size != 1 {
+			if len(p.entries) != 1 || listed.Key != "a" || listed.ETag.String() != "e" || listed.Size != 1 {
 				t.Fatalf("the manifest overruled the listing: %+v", listed)
 			}
 		}
@@ -63,6 +63,17 @@ func FuzzMetadata(f *testing.F) {
 		read := metaFrom(header)
 		if header.Metadata = read.attributes(key).Metadata; metaFrom(header) != read && read.Mtime != math.MinInt64 {
 			t.Fatalf("%+v is written as %v, and read as %+v", read, header.Metadata, metaFrom(header))
+		}
+	})
+}
+
+func FuzzETag(f *testing.F) {
+	for _, text := range []string{"", "00000000000000000000000000000000", "D41D8CD98F00B204E9800998ECF8427E", "d41d8cd98f00b204e9800998ecf8427e-2"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := ETagOf(text).String(); got != text {
+			t.Fatalf("%q became %q", text, got)
 		}
 	})
 }

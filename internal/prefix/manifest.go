@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 	"time"
@@ -19,8 +20,12 @@ import (
 	"github.com/treehaul/treehaul/internal/localfs"
 )
 
-// checkpointEvery bounds what a killed run forgets having sent.
-const checkpointEvery = time.Minute
+const (
+	// checkpointEvery bounds what a killed run forgets having sent.
+	checkpointEvery = time.Minute
+	// manyEntries make a manifest of some megabytes.
+	manyEntries = 50_000
+)
 
 type manifestState struct {
 	etag   string    // as this run last read or wrote it
@@ -93,7 +98,7 @@ func decodeManifest(data []byte, each func(*manifestLine)) error {
 func (p *Prefix) applyLine(line *manifestLine) {
 	i, found := slices.BinarySearchFunc(p.entries, line.Key, func(e *Entry, key string) int { return cmp.Compare(e.Key, key) })
 	sum, err := hex.DecodeString(line.BLAKE3)
-	if !found || err != nil || len(sum) != len(digest.Sum{}) || line.ETag == "" || p.entries[i].ETag != line.ETag || p.entries[i].Size != line.Size {
+	if !found || err != nil || len(sum) != len(digest.Sum{}) || line.ETag == "" || p.entries[i].ETag.String() != line.ETag || p.entries[i].Size != line.Size {
 		p.manifest.stale = true
 		return
 	}
@@ -108,20 +113,17 @@ func (p *Prefix) applyLine(line *manifestLine) {
 }
 
 // encodeManifest is called with p.mu held.
-func (p *Prefix) encodeManifest() ([]byte, error) {
-	const usualLine = 72 // compressed
-	var payload bytes.Buffer
-	payload.Grow(len(p.entries) * usualLine)
-	text, err := zstd.NewWriter(&payload, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+func (p *Prefix) encodeManifest(w io.Writer) error {
+	text, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	lines, now := json.NewEncoder(text), p.bucket.AnsweredBy()
 	for _, e := range p.entries {
-		if e.gone || e.Digest.IsZero() || e.ETag == "" {
+		if e.gone || e.Digest.IsZero() || e.ETag.String() == "" {
 			continue
 		}
-		line := manifestLine{Key: e.Key, ETag: e.ETag, Size: e.Size, BLAKE3: e.Digest.String()}
+		line := manifestLine{Key: e.Key, ETag: e.ETag.String(), Size: e.Size, BLAKE3: e.Digest.String()}
 		if e.Described && (e.Listed != 0 || !p.manifest.raced) {
 			line.Described, line.Listed, line.Mtime = true, e.Listed, e.Mtime
 			if e.Listed == 0 {
@@ -132,11 +134,10 @@ func (p *Prefix) encodeManifest() ([]byte, error) {
 			}
 		}
 		if err := lines.Encode(line); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	err = text.Close()
-	return seal("manifest", payload.Bytes()), err
+	return text.Close()
 }
 
 // record notes that this run wrote e over old, which may be nil.
@@ -174,10 +175,11 @@ func (p *Prefix) saveManifest(ctx context.Context) {
 	}
 	p.mu.Lock()
 	p.manifest.stale, p.manifest.raced = false, p.manifest.raced || raced
-	data, err := p.encodeManifest()
+	body, discard, err := sealedBody("manifest", len(p.entries) > manyEntries, p.encodeManifest)
 	p.mu.Unlock()
 	if err == nil {
-		etag, err = p.writeOwn(ctx, manifestKey, data)
+		etag, err = p.writeOwn(ctx, manifestKey, body)
+		discard()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -18,7 +18,7 @@ func (p *Prefix) HoldsMarkers(ctx context.Context) bool {
 		return true
 	}
 	// If the probe fails, the real markers will show why.
-	if _, err := p.writeOwn(ctx, markerProbe+"/", nil); err != nil {
+	if _, err := p.writeOwn(ctx, markerProbe+"/", bucket.BodyOf(nil)); err != nil {
 		return true
 	}
 	dropped := false

@@ -113,7 +113,7 @@ func (p *Prefix) head(ctx context.Context, e *Entry) (bucket.Header, error) {
 		return bucket.Header{}, nil
 	case err != nil:
 		return header, err
-	case e.Size > 0 && header.ETag != e.ETag:
+	case e.Size > 0 && header.ETag != e.ETag.String():
 		return header, bucket.ErrReplaced
 	}
 	p.mu.Lock()

@@ -3,44 +3,12 @@ package prefix
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/treehaul/treehaul/internal/bucket"
-	"github.com/treehaul/treehaul/internal/digest"
 )
-
-// formatVersion is that of the manifest and of chunk lists.
-const formatVersion = 1
-
-var (
-	errDamaged = errors.New("it is damaged")
-	errNewer   = errors.New("it was written by a newer treehaul")
-)
-
-// seal puts a line before payload that names its kind, version and digest, in
-// payload's own memory if that has room.
-func seal(kind string, payload []byte) []byte {
-	return slices.Insert(payload, 0, fmt.Appendf(nil, "treehaul %s %d %s\n", kind, formatVersion, digest.Of(payload))...)
-}
-
-func unseal(kind string, data []byte) ([]byte, error) {
-	line, payload, _ := bytes.Cut(data, []byte("\n"))
-	var version int
-	var sum string
-	_, _ = fmt.Sscanf(string(line), "treehaul "+kind+" %d %s", &version, &sum)
-	switch {
-	case version > formatVersion:
-		return nil, errNewer
-	case version != formatVersion || sum != digest.Of(payload).String():
-		return nil, errDamaged
-	}
-	return payload, nil
-}
 
 func (p *Prefix) readOwn(ctx context.Context, key string) (data []byte, etag string, err error) {
 	err = p.bucket.Get(ctx, bucket.Range{Key: p.key(key)}, func(header bucket.Header, body io.Reader) (err error) {
@@ -54,8 +22,8 @@ func (p *Prefix) readOwn(ctx context.Context, key string) (data []byte, etag str
 	return data, etag, err
 }
 
-func (p *Prefix) writeOwn(ctx context.Context, key string, data []byte) (etag string, err error) {
-	if etag, err = p.bucket.Put(ctx, p.key(key), bucket.BodyOf(data), bucket.Attributes{Standard: true}); err == nil {
+func (p *Prefix) writeOwn(ctx context.Context, key string, body bucket.Body) (etag string, err error) {
+	if etag, err = p.bucket.Put(ctx, p.key(key), body, bucket.Attributes{Standard: true}); err == nil {
 		p.setOwn(key)
 	}
 	return etag, err

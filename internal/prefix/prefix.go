@@ -40,7 +40,7 @@ const partsInFlight = 8
 // Entry is one object. A Key that ends in a slash marks a directory.
 type Entry struct {
 	Key    string // below the prefix
-	ETag   string
+	ETag   ETag
 	Size   int64
 	Listed int64 // the server's time of the write, in nanoseconds; zero if this run wrote it
 	// Digest is that of the content with this ETag, or zero if it is not known.
@@ -134,22 +134,20 @@ func (p *Prefix) List(ctx context.Context, found func(n int64)) ([]*Entry, error
 func (p *Prefix) addPage(page []bucket.Object) {
 	length := 0
 	for _, object := range page {
-		length += len(object.Key) - len(p.Location.Prefix) + len(object.ETag)
+		length += len(object.Key) - len(p.Location.Prefix)
 	}
 	var packed strings.Builder
 	packed.Grow(length)
-	pack := func(text string) string {
-		packed.WriteString(text)
-		return packed.String()[packed.Len()-len(text):]
-	}
 	entries := make([]Entry, len(page))
 	for i, object := range page {
-		key := pack(object.Key[len(p.Location.Prefix):])
+		start := packed.Len()
+		packed.WriteString(object.Key[len(p.Location.Prefix):])
+		key := packed.String()[start:]
 		if key == "" || strings.HasPrefix(key, ownDir) {
 			p.own[key] = object
 			continue
 		}
-		entries[i] = Entry{Key: key, ETag: pack(object.ETag), Size: object.Size, Listed: object.Modified.UnixNano()}
+		entries[i] = Entry{Key: key, ETag: ETagOf(object.ETag), Size: object.Size, Listed: object.Modified.UnixNano()}
 		p.entries = append(p.entries, &entries[i])
 	}
 }

@@ -68,14 +68,14 @@ func (p *Prefix) NewProof(ctx context.Context, e *Entry) (*Proof, error) {
 	if header.Opaque {
 		return proof, nil
 	}
-	if isMD5(e.ETag) {
+	if isMD5(e.ETag.String()) {
 		h := md5.New()
-		proof.claims = append(proof.claims, claim{h, func() bool { return strings.EqualFold(hex.EncodeToString(h.Sum(nil)), e.ETag) }})
+		proof.claims = append(proof.claims, claim{h, func() bool { return strings.EqualFold(hex.EncodeToString(h.Sum(nil)), e.ETag.String()) }})
 	}
 	sizes, err := p.likelyPartSizes(ctx, e)
 	for _, size := range sizes {
 		h := &partedMD5{size: size, part: md5.New()}
-		proof.claims = append(proof.claims, claim{h, func() bool { return h.etag() == e.ETag }})
+		proof.claims = append(proof.claims, claim{h, func() bool { return h.etag() == e.ETag.String() }})
 	}
 	return proof, err
 }
@@ -87,7 +87,7 @@ func isMD5(etag string) bool {
 
 // likelyPartSizes returns the part sizes that give as many parts as e's ETag counts.
 func (p *Prefix) likelyPartSizes(ctx context.Context, e *Entry) ([]int64, error) {
-	sum, suffix, _ := strings.Cut(e.ETag, "-")
+	sum, suffix, _ := strings.Cut(e.ETag.String(), "-")
 	count, _ := strconv.ParseInt(suffix, 10, 64)
 	if !isMD5(sum) || count < 1 {
 		return nil, nil

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 
+	"github.com/treehaul/treehaul/internal/bucket"
 	"github.com/treehaul/treehaul/internal/chunk"
 	"github.com/treehaul/treehaul/internal/digest"
 	"github.com/treehaul/treehaul/internal/localfs"
@@ -130,7 +131,7 @@ func (p *Prefix) loadRecipe(ctx context.Context, e *Entry) *recipe {
 // storeRecipe ignores failure, which only means that the next change is sent whole.
 func (p *Prefix) storeRecipe(ctx context.Context, r *recipe) {
 	if key := recipeKey(r.digest); len(r.chunks) > 0 && !p.hasOwn(key) {
-		_, _ = p.writeOwn(ctx, key, r.encode())
+		_, _ = p.writeOwn(ctx, key, bucket.BodyOf(r.encode()))
 	}
 }
 
