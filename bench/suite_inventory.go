@@ -104,7 +104,7 @@ func inventoryRound(e *env) ([]contender, error) {
 			if err != nil {
 				return err
 			}
-			work := inventory.on("work", "--once", "--json", "--keep", "1")
+			work := inventory.on("work", "--once", "--json", "--keep-scans", "1")
 			err = t.prepare(inventory.on("add", "--children", users))
 			if later {
 				err = errors.Join(err, t.prepare(work), t.prepare(inventory.on("rescan", users)))

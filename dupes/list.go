@@ -81,7 +81,7 @@ func (s *search) openRoot(path string, ig *ignores, checked bool) (top *folder, 
 		return top, true, err
 	}
 	if info, err = localfs.LstatBase(path); err != nil {
-		return nil, false, refusePath("open", path, err)
+		return nil, false, fault.RefusePath("open", path, err)
 	}
 	if !info.Mode.IsRegular() {
 		why := "it is neither a regular file nor a directory"
@@ -89,7 +89,7 @@ func (s *search) openRoot(path string, ig *ignores, checked bool) (top *folder, 
 			why = "it is a symlink that leads to no directory"
 		}
 		if s.covering {
-			return nil, false, refusePath("open", path, errors.New(why))
+			return nil, false, fault.RefusePath("open", path, errors.New(why))
 		}
 		s.note(path + " is left out: " + why)
 		return nil, false, nil
@@ -97,7 +97,7 @@ func (s *search) openRoot(path string, ig *ignores, checked bool) (top *folder, 
 	place, name := localfs.Split(path)
 	parent, err := localfs.StatBase(place.Base)
 	if err != nil {
-		return nil, false, refusePath("open", place.Base, err)
+		return nil, false, fault.RefusePath("open", place.Base, err)
 	}
 	if ig.entries[entryID{parent.ID(), name}] || ig.filter.Excludes(name, false) || !checked && ig.covers(place.Base) {
 		return nil, false, nil
@@ -116,7 +116,7 @@ func (s *search) newTop(path string, info *localfs.Info) (*folder, error) {
 	}
 	resolved, err := resolve(path)
 	if err != nil {
-		return nil, refusePath("open", path, err)
+		return nil, fault.RefusePath("open", path, err)
 	}
 	top.root = &root{given: path, resolved: resolved}
 	if len(s.roots) < min(64, s.budget.SpareDescriptors(budget.Disk)/2) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/treehaul/treehaul/internal/budget"
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/walker"
 )
@@ -114,7 +115,7 @@ func (sp speller) respellAll(paths []string) ([]string, error) {
 	for i, path := range paths {
 		var err error
 		if spelt[i], err = sp.respell(path); err != nil {
-			return nil, refusePath("open", path, err)
+			return nil, fault.RefusePath("open", path, err)
 		}
 	}
 	return spelt, nil
@@ -141,7 +142,7 @@ func (s *search) survey(ctx context.Context, paths []string, dirsOnly bool) (*re
 		info, err := localfs.StatBase(path)
 		resolved, resolveErr := resolve(path)
 		if err != nil || resolveErr != nil {
-			return nil, refusePath("open", path, cmp.Or(err, resolveErr))
+			return nil, fault.RefusePath("open", path, cmp.Or(err, resolveErr))
 		}
 		if r.ids[info.ID()], r.paths[resolved] = true, true; info.Mode.IsDir() {
 			starts = append(starts, walker.Root[none]{Path: path})

@@ -138,7 +138,7 @@ func (r *reclaim) checkWish() error {
 	for _, path := range r.wish.Protect {
 		// A misspelt path would protect nothing.
 		if _, err := localfs.StatBase(path); err != nil {
-			return refusePath("protect", path, err)
+			return fault.RefusePath("protect", path, err)
 		}
 	}
 	return nil

@@ -143,7 +143,3 @@ func (s *search) fail(ctx context.Context, op, path string, err error) error {
 	}
 	return s.errors.Add(op, path, err)
 }
-
-func refusePath(op, path string, err error) error {
-	return fault.Refuse(&fs.PathError{Op: op, Path: path, Err: fault.Cause(err)})
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/treehaul/treehaul/dupes/internal/journal"
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/localfs"
 )
 
@@ -27,7 +28,7 @@ type undo struct {
 func (u *undo) run(ctx context.Context, path string) error {
 	records, err := journal.Read(path)
 	if err != nil {
-		return refusePath("undo", path, err)
+		return fault.RefusePath("undo", path, err)
 	}
 	if len(records) > 0 {
 		u.workers = u.budget.Suit(localfs.StorageOf(string(records[0].Keeper.Root))).Workers(budget.Disk)

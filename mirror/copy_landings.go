@@ -40,10 +40,10 @@ func (r *run) landings(sources []string, dst string, rules filter.Rules) (landin
 	if !into {
 		parent, _ := localfs.Split(trimSlashes(dst))
 		if _, err := localfs.StatBase(parent.Base); err != nil {
-			return nil, refusePath("copy to", dst, err)
+			return nil, fault.RefusePath("copy to", dst, err)
 		}
 		if len(sources) != 1 {
-			return nil, refusePath("copy to", dst, errors.New("it is not a directory, and there are several sources"))
+			return nil, fault.RefusePath("copy to", dst, errors.New("it is not a directory, and there are several sources"))
 		}
 	}
 	earlier := map[string]landing{}
@@ -53,7 +53,7 @@ func (r *run) landings(sources []string, dst string, rules filter.Rules) (landin
 			return nil, err
 		} else if err != nil {
 			if len(sources) == 1 {
-				return nil, refusePath("open", source, err)
+				return nil, fault.RefusePath("open", source, err)
 			}
 			_ = r.errors.Add("open", source, err)
 			continue
@@ -131,7 +131,7 @@ func land(source, dst string, into bool) (l landing, err error) {
 	if l.info.Mode.IsDir() {
 		if info, err := localfs.LstatBase(l.target); err == nil && !info.Mode.IsDir() && !l.merges {
 			if !into {
-				return l, refusePath("copy to", dst, errors.New("it is not a directory, or is a symlink to nothing"))
+				return l, fault.RefusePath("copy to", dst, errors.New("it is not a directory, or is a symlink to nothing"))
 			}
 			// A symlink inside dst is replaced, so where it leads does not matter.
 			return l, refuseInside(source, dst)
@@ -139,10 +139,10 @@ func land(source, dst string, into bool) (l landing, err error) {
 		return l, refuseOverlap(locate(source), locate(l.target))
 	}
 	if trimSlashes(l.target) != l.target {
-		return l, refusePath("copy to", dst, syscall.ENOTDIR)
+		return l, fault.RefusePath("copy to", dst, syscall.ENOTDIR)
 	}
 	if !into && l.info.Mode.IsRegular() && isStream(dst) {
-		return l, refusePath("copy to", dst, errors.New("it is a device, pipe or socket, which would be replaced and not written to"))
+		return l, fault.RefusePath("copy to", dst, errors.New("it is a device, pipe or socket, which would be replaced and not written to"))
 	}
 	// A symlink copied over its own target would destroy it.
 	followed, _ := localfs.StatBase(source)

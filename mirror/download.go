@@ -70,7 +70,7 @@ func (r *run) downloadBy(ctx context.Context, through route, via *downloadRoute,
 		return err
 	}
 	if !source.Exists() && !r.opts.Force {
-		return refusePath("open", root.src.Base, errors.New(missing+"; check its spelling, or add --force to take it as empty"))
+		return fault.RefusePath("open", root.src.Base, errors.New(missing+"; check its spelling, or add --force to take it as empty"))
 	}
 	var odd []*prefix.Entry
 	root.from, odd = treeOf(objects, remoteRules, func(name string) bool { return localfs.ValidName(name) && !localfs.IsTempName(name) })

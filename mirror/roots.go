@@ -19,13 +19,13 @@ func statRoot(path string) (*node, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if _, dangling := localfs.LstatBase(path); dangling == nil {
-			return nil, refusePath("open", path, errors.New("it is a symlink to nothing (is its target mounted?)"))
+			return nil, fault.RefusePath("open", path, errors.New("it is a symlink to nothing (is its target mounted?)"))
 		}
 		return nil, refuseMistaken(path)
 	case err != nil:
-		return nil, refusePath("open", path, err)
+		return nil, fault.RefusePath("open", path, err)
 	case !info.Mode.IsDir():
-		return nil, refusePath("open", path, errors.New("it is not a directory; 'treehaul copy' takes single files"))
+		return nil, fault.RefusePath("open", path, errors.New("it is not a directory; 'treehaul copy' takes single files"))
 	}
 	return &node{info: &info, dir: &folder{}}, nil
 }
@@ -33,7 +33,7 @@ func statRoot(path string) (*node, error) {
 func statSource(path string) (*node, error) {
 	root, err := statRoot(path)
 	if root == nil && err == nil {
-		err = refusePath("open", path, syscall.ENOENT)
+		err = fault.RefusePath("open", path, syscall.ENOENT)
 	}
 	return root, err
 }

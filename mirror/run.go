@@ -3,7 +3,6 @@ package mirror
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"sync/atomic"
 
 	"github.com/treehaul/treehaul/internal/budget"
@@ -129,9 +128,4 @@ func atTarget(err error) error {
 		return nil
 	}
 	return targetError{err}
-}
-
-// refusePath turns a call down for a path that it was given.
-func refusePath(op, path string, err error) error {
-	return fault.Refuse(&fs.PathError{Op: op, Path: path, Err: fault.Cause(err)})
 }

@@ -24,7 +24,7 @@ func (r *run) listBuckets(ctx context.Context) error {
 	if len(roots) == 0 {
 		return nil
 	}
-	client, err := r.scanner.client(ctx, r.opts.Endpoint, r.opts.Workers)
+	client, err := r.scanner.client(ctx, r.opts.S3Endpoint, r.opts.Workers)
 	if err != nil {
 		for _, root := range roots {
 			root.Totals = Totals{} // not known to exist

@@ -27,8 +27,8 @@ var ErrRefused = fault.ErrRefused
 type Options struct {
 	// Workers is the number of directories read at once; zero picks it.
 	Workers int
-	// Endpoint is the S3 server's URL, if the standard AWS variables do not give it.
-	Endpoint string
+	// S3Endpoint is the S3 server's URL, if the standard AWS variables do not give it.
+	S3Endpoint string
 
 	// Filter leaves entries out.
 	Filter walk.Filter

@@ -45,7 +45,7 @@ func TestRoundReportAndHistory(t *testing.T) {
 			}
 		}
 
-		r.again(0, "bob", "--keep", "2")
+		r.again(0, "bob", "--keep-scans", "2")
 		if kept := r.history("bob"); len(kept) != 2 || kept[0].Number != 4 {
 			t.Errorf("kept %+v", kept)
 		}
@@ -105,10 +105,10 @@ func TestMissingRootIsNeverEmpty(t *testing.T) {
 		r.run(0, "add", "ann")
 		r.run(0, "work", "--once")
 		testkit.Must(t, os.Rename(r.Path("ann"), r.Path("away")))
-		r.again(1, "ann", "--keep", "1")
+		r.again(1, "ann", "--keep-scans", "1")
 		first := r.roots("list")[0]
 		r.run(0, "work", "--once") // the retry is not due yet
-		r.again(1, "ann", "--keep", "1")
+		r.again(1, "ann", "--keep-scans", "1")
 		second := r.roots("list")[0]
 		if wait := second.DueAt.Sub(first.DueAt); second.Failures != 2 || wait.Seconds() < 30 || !strings.Contains(second.Error, "no such file") {
 			t.Errorf("after %+v came %+v", first, second)
@@ -262,7 +262,7 @@ func TestRefusals(t *testing.T) {
 	r.run(0, "add", "a")
 	for _, line := range []string{
 		"add", "add b --every 0", "add b --every 5", "add b s3://", "add b https://host/x", "add b --from missing", "add b --db mysql://host/x",
-		"rescan b", "history b", "report --by age", "report --json --csv", "work --keep 0", "work --listen nonsense", "stat",
+		"rescan b", "history b", "report --by age", "report --json --csv", "work --keep-scans 0", "work --listen nonsense", "stat",
 	} {
 		r.run(2, strings.Fields(line)...)
 	}

@@ -180,7 +180,7 @@ func (c *console) printJSON(object any) {
 // jsonPath is embedded wherever JSON names a path.
 type jsonPath struct {
 	Path   string `json:"path"`
-	Base64 string `json:"path_base64,omitempty"`
+	Base64 string `json:"path_base64,omitempty" csv:"-"`
 }
 
 func pathJSON(path string) jsonPath {

@@ -74,14 +74,17 @@ func (f *deployFlags) add(cmd *cobra.Command, envFlag string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.To, "to", "", "run the image on `TARGET`")
 	flags.StringVar(&f.Health, "health", "", "it is ready once `URL` answers (http, https, tcp or udp)")
-	flags.DurationVar(&f.Settle, "settle", deploy.DefaultSettle, "without a health check, it is ready after staying up this long")
-	flags.DurationVar(&f.Timeout, "timeout", deploy.DefaultTimeout, "give up if it is not up after this long")
+	f.Settle = deploy.DefaultSettle
+	flags.Var(duration(&f.Settle), "settle", "without a health check, it is ready after staying up `TIME`")
+	f.Timeout = deploy.DefaultTimeout
+	flags.Var(duration(&f.Timeout), "timeout", "give up if it is not up after `TIME`")
 	flags.BoolVar(&f.Force, "force", false, "replace a container that treehaul did not create")
 	flags.StringArrayVar(&f.Ports, "port", nil, "publish `[[IP:]HOST:]PORT`, such as 7777/udp (repeatable)")
 	flags.StringArrayVar(&f.Env, envFlag, nil, "give the container the variable `NAME[=VALUE]` (repeatable)")
 	flags.StringArrayVar(&f.Volumes, "volume", nil, "mount `SOURCE:/PATH[:ro]` in the container (repeatable)")
 	flags.StringVar(&f.Network, "network", "", "put the container on the network `NAME`, such as host")
-	flags.DurationVar(&f.StopTimeout, "stop-timeout", deploy.DefaultStopTimeout, "kill a container that has not stopped after this long")
+	f.StopTimeout = deploy.DefaultStopTimeout
+	flags.Var(duration(&f.StopTimeout), "stop-timeout", "kill a container that has not stopped after `TIME`")
 	flags.StringVar(&f.Engine, "engine", "", "`ADDRESS` of Docker or podman (default: DOCKER_HOST or CONTAINER_HOST, else the usual one)")
 	flags.StringVar(&f.Context, "context", "", "kubectl's context `NAME` (default: the current one)")
 	flags.StringVar(&f.Namespace, "namespace", "", "Kubernetes namespace `NAME` (default: the context's)")

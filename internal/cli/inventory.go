@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -99,7 +100,7 @@ come and go. Adding a root again changes only its interval.`,
 	addFromFlag(cmd, &from)
 	addEndpointFlag(cmd, &opts.Endpoint)
 	cmd.Flags().BoolVar(&opts.Children, "children", false, "track each subdirectory of PATH instead of PATH")
-	cmd.Flags().Var((*intervalValue)(&opts.Every), "every", "scan once in `TIME`, such as 30m, 6h or 7d (default 1h)")
+	cmd.Flags().Var(duration(&opts.Every).atLeast(time.Second), "every", "scan once in `TIME`, such as 30m, 6h or 7d (default 1h)")
 	return cmd
 }
 

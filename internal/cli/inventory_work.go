@@ -37,7 +37,7 @@ of machines, can share a PostgreSQL database; each must see every root.`,
 		Args: needArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if opts.Keep == 0 {
-				return fault.Refusef("--keep must be 1 or more")
+				return fault.Refusef("--keep-scans must be 1 or more")
 			}
 			return i.with(cmd, !opts.Once, func(ctx context.Context, inv *inventory.Inventory) error { return i.runWorker(ctx, inv, opts) })
 		},
@@ -50,11 +50,11 @@ of machines, can share a PostgreSQL database; each must see every root.`,
 	addEndpointFlag(cmd, &opts.Endpoint)
 	flags.BoolVar(&opts.Once, "once", false, "scan what is due now, and exit")
 	flags.Var((*countValue)(&opts.MaxOps), "max-ops", "make at most `N` stats, directory reads and S3 listings a second")
-	flags.Var((*countValue)(&opts.Keep), "keep", "keep the last `N` scans of each root")
+	flags.Var((*countValue)(&opts.Keep), "keep-scans", "keep the last `N` scans of each root")
 	flags.StringVar(&opts.Listings, "listings", "", "keep each root's latest snapshot in `PLACE`, a directory or s3:// prefix")
 	flags.StringVar(&opts.Listen, "listen", "", "serve /healthz and /metrics at `HOST:PORT`")
-	flags.Var((*intervalValue)(&opts.Lease), "lease", "let others take this worker's scans when it has been silent for `TIME`")
-	flags.Var((*intervalValue)(&opts.Stall), "stall-timeout", "fail a scan that has counted no file for `TIME`")
+	flags.Var(duration(&opts.Lease).atLeast(time.Second), "lease", "let others take this worker's scans when it has been silent for `TIME`")
+	flags.Var(duration(&opts.Stall).atLeast(time.Second), "stall-timeout", "fail a scan that has counted no file for `TIME`")
 	return cmd
 }
 

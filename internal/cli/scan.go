@@ -71,7 +71,7 @@ func (f *scanFlags) register(cmd *cobra.Command, c *console) {
 	flags.Lookup("verbose").Usage = "show every group and change, not only the largest"
 	addWorkersFlag(cmd, &opts.Workers)
 	addFilterFlags(cmd, &opts.Filter, &opts.OneFileSystem)
-	addEndpointFlag(cmd, &opts.Endpoint)
+	addEndpointFlag(cmd, &opts.S3Endpoint)
 	flags.BoolVarP(&opts.Follow, "follow", "L", false, "count what symlinks lead to, once")
 	flags.BoolVar(&opts.Apparent, "apparent", false, "show files' lengths instead of space on disk")
 	flags.VarP((*countValue)(&opts.Depth), "depth", "d", "show every directory down to `N` levels")

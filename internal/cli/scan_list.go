@@ -206,13 +206,3 @@ func appendJSONString(line []byte, text string) []byte {
 	}
 	return append(line, '"')
 }
-
-func appendCSVField(line []byte, text string) []byte {
-	if text != "" && strings.IndexByte("=+-@\t\r", text[0]) >= 0 {
-		text = "./" + text // the same path, which no spreadsheet takes for a formula
-	}
-	if isPlain(text) {
-		return append(line, text...)
-	}
-	return append(append(append(line, '"'), strings.ReplaceAll(show.UTF8(text), `"`, `""`)...), '"')
-}

@@ -52,11 +52,13 @@ The first token is TREEHAUL_TOKEN, or else is generated and printed once.
 	flags.StringVar(&f.server.BasePath, "base-path", "", "serve below `PATH`, behind a reverse proxy")
 	flags.Var((*sizeValue)(&f.chunkSize), "chunk-size", "average `SIZE` of a new store's chunks (default 256KiB)")
 	flags.Var((*sizeValue)(&f.server.MaxUpload), "max-upload", "refuse a request or file of more than `SIZE`")
-	flags.DurationVar(&f.server.IdleTimeout, "idle-timeout", server.DefaultIdleTimeout, "drop a client that makes no progress for this long")
-	flags.DurationVar(&f.drain, "shutdown-timeout", 25*time.Second, "on SIGTERM, wait this long for requests to finish")
-	flags.Var((*periodValue)(&f.schedule.GCEvery), "gc-every", "collect garbage every `PERIOD`; 0 for never")
-	flags.Var((*periodValue)(&f.schedule.BackupEvery), "backup-every", "back the database up every `PERIOD`; 0 for never")
-	flags.Var((*periodValue)(&f.schedule.Keep), "keep-history", "keep versions and trash for `PERIOD`; 0 keeps none")
+	f.server.IdleTimeout = server.DefaultIdleTimeout
+	flags.Var(duration(&f.server.IdleTimeout), "idle-timeout", "drop a client that makes no progress for `TIME`")
+	f.drain = 25 * time.Second
+	flags.Var(duration(&f.drain), "shutdown-timeout", "on SIGTERM, wait `TIME` for requests to finish")
+	flags.Var(duration(&f.schedule.GCEvery), "gc-every", "collect garbage every `TIME`; 0 for never")
+	flags.Var(duration(&f.schedule.BackupEvery), "backup-every", "back the database up every `TIME`; 0 for never")
+	flags.Var(duration(&f.schedule.Keep), "keep-history", "keep versions and trash for `TIME`; 0 keeps none")
 	flags.Var((*countValue)(&f.schedule.KeepBackups), "keep-backups", "keep the newest `N` backups")
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "log only warnings and errors")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log each request")

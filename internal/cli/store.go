@@ -143,11 +143,11 @@ func storeGCCommand(c *console) *cobra.Command {
 		Example: "  treehaul store gc --data /srv/treehaul\n  treehaul store gc --data /srv/treehaul --keep-history 0 --keep-backups 0   # all that can go",
 	}
 	// Not serve's default: its --keep-history may be longer, and is not known here.
-	cmd.Flags().Var((*periodValue)(&keep), "keep-history", "also forget versions and trash older than `PERIOD` (default: forget none)")
+	cmd.Flags().Var(duration(&keep), "keep-history", "also forget versions and trash older than `TIME` (default: forget none)")
 	cmd.Flags().Var((*countValue)(&keepBackups), "keep-backups", "first delete all but the newest `N` backups (default: delete none)")
 	return c.onStore(cmd, func(ctx context.Context, s *store.Store, _ []string) error {
 		if !cmd.Flags().Changed("keep-history") {
-			keep = longestPeriod
+			keep = forever
 		}
 		if cmd.Flags().Changed("keep-backups") {
 			if err := s.PruneBackups(ctx, keepBackups); err != nil {

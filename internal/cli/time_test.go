@@ -18,3 +18,17 @@ func TestParseMoment(t *testing.T) {
 		}
 	}
 }
+
+func TestDurationsAreReadAsTheyAreShown(t *testing.T) {
+	for text, want := range map[string]string{
+		"0": "0", "250ms": "250ms", "90s": "1m30s", "15m": "15m", "15min": "15m", "1h30m": "1h30m", "1.5d": "36h", "2w": "14d", "80h": "80h", "9999y": "36500d",
+		"": "", "7": "", "-1h": "", "soon": "",
+	} {
+		var first, second time.Duration
+		if err := duration(&first).Set(text); (err != nil) != (want == "") {
+			t.Errorf("%q: %v", text, err)
+		} else if shown := duration(&first).String(); err == nil && (shown != want || duration(&second).Set(shown) != nil || second != first) {
+			t.Errorf("%q is %v, shown as %q, and read again as %v", text, first, shown, second)
+		}
+	}
+}

@@ -36,7 +36,8 @@ func addS3Flags(cmd *cobra.Command, s3 *mirror.S3Options) {
 	addEndpointFlag(cmd, &s3.Endpoint)
 	flags := cmd.Flags()
 	flags.Var((*sizeValue)(&s3.BytesPerSecond), "bwlimit", "limit network traffic to `SIZE` bytes a second, such as 10M")
-	flags.DurationVar(&s3.StallTimeout, "stall-timeout", bucket.DefaultStallTimeout, "retry a request that makes no progress for this long")
+	s3.StallTimeout = bucket.DefaultStallTimeout
+	flags.Var(duration(&s3.StallTimeout), "stall-timeout", "retry a request that makes no progress for `TIME`")
 }
 
 // observe connects a call to the cache and the console.

@@ -52,7 +52,8 @@ entered. Repeated runs measure a warm cache.`,
 	flags := cmd.Flags()
 	_ = flags.MarkHidden("verbose")
 	flags.Var((*countValue)(&opts.Multiplier), "multiplier", "try up to `N` workers for each CPU")
-	flags.DurationVar(&opts.Limit, "limit", tune.DefaultLimit, "cut each run short after this long")
+	opts.Limit = tune.DefaultLimit
+	flags.Var(duration(&opts.Limit), "limit", "cut each run short after `TIME`")
 	flags.BoolVar(&opts.Cold, "cold", false, "hash from the storage, not from the page cache (Linux)")
 	return cmd
 }

@@ -34,6 +34,11 @@ func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
 // Refuse makes err match ErrRefused.
 func Refuse(err error) error { return marked{err, ErrRefused} }
 
+// RefusePath turns a call down for a path that it was given.
+func RefusePath(op, path string, err error) error {
+	return Refuse(&fs.PathError{Op: op, Path: path, Err: Cause(err)})
+}
+
 // Refusef formats an error that matches ErrRefused.
 func Refusef(format string, args ...any) error { return Refuse(fmt.Errorf(format, args...)) }
 

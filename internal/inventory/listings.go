@@ -85,15 +85,11 @@ func (l *listings) write(ctx context.Context, root string, fill func(io.Writer) 
 }
 
 func (l *listings) upload(ctx context.Context, key string, fill func(io.Writer) error) error {
-	spool, err := os.CreateTemp("", "treehaul-snapshot-")
+	spool, err := localfs.NewSpool("")
 	if err != nil {
 		return err
 	}
-	// Where an open file can lose its name, not even a kill leaves it behind.
-	if os.Remove(spool.Name()) != nil {
-		defer func() { _ = os.Remove(spool.Name()) }()
-	}
-	defer spool.Close()
+	defer spool.Discard()
 	sum := bucket.MD5.New()
 	out := bufio.NewWriter(io.MultiWriter(spool, sum))
 	if err := fill(out); err != nil {

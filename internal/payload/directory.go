@@ -12,6 +12,7 @@ import (
 
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/walker"
@@ -31,7 +32,7 @@ func (t *Tree) listDirectory(ctx context.Context, root string) error {
 		err = errors.New("it is not a directory")
 	}
 	if err != nil {
-		return refusePath(root, err)
+		return fault.RefusePath("open", root, err)
 	}
 	rules, err := t.opts.Filter.WithIgnoreFile(root)
 	if err != nil {

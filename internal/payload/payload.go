@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -190,10 +189,6 @@ func (t *Tree) identify(ctx context.Context, e *Entry, facts *digest.Cache) erro
 	}
 	facts.Add(key, fact)
 	return nil
-}
-
-func refusePath(path string, err error) error {
-	return fault.Refuse(&fs.PathError{Op: "open", Path: path, Err: fault.Cause(err)})
 }
 
 // Rehash reports whether caches are in doubt.

@@ -10,6 +10,7 @@ import (
 	"github.com/treehaul/treehaul/internal/bucket"
 	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/digest"
+	"github.com/treehaul/treehaul/internal/fault"
 	"github.com/treehaul/treehaul/internal/filter"
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/prefix"
@@ -50,7 +51,7 @@ func (t *Tree) listPrefix(ctx context.Context, url string) error {
 	s := &synced{client, p}
 	t.source = s
 	if !p.Exists() {
-		return refusePath(url, errors.New("no key has this prefix; check its spelling"))
+		return fault.RefusePath("open", url, errors.New("no key has this prefix; check its spelling"))
 	}
 	rules := t.opts.Filter
 	if i := slices.IndexFunc(objects, func(o *prefix.Entry) bool { return o.Key == filter.IgnoreFile }); i >= 0 {
@@ -59,7 +60,7 @@ func (t *Tree) listPrefix(ctx context.Context, url string) error {
 			text, err = textfile.Decode([]byte(text))
 		}
 		if err != nil {
-			return refusePath(p.Location.URL(filter.IgnoreFile), err)
+			return fault.RefusePath("open", p.Location.URL(filter.IgnoreFile), err)
 		}
 		rules = rules.WithIgnoreLines(strings.Split(text, "\n"))
 	}

@@ -22,9 +22,7 @@ func Do(ctx context.Context, again func(err error, n int) bool, job func() error
 		if !again(err, n) {
 			return err
 		}
-		select {
-		case <-time.After(ceiling/2 + rand.N(ceiling/2)):
-		case <-ctx.Done():
+		if !Sleep(ctx, ceiling/2+rand.N(ceiling/2)) {
 			return context.Cause(ctx)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/treehaul/treehaul/internal/digest"
 	"github.com/treehaul/treehaul/internal/store"
+	"github.com/treehaul/treehaul/internal/theme"
 )
 
 //go:embed ui
@@ -26,6 +27,9 @@ func (s *Server) page(w http.ResponseWriter, r *http.Request) error {
 	content, err := uiFiles.ReadFile("ui/" + name)
 	if err != nil {
 		return store.ErrNotFound
+	}
+	if name == "style.css" {
+		content = append([]byte(theme.CSS), content...)
 	}
 	w.Header().Set("Content-Security-Policy", "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'")
 	w.Header().Set("Content-Type", uiTypes[path.Ext(name)])

@@ -3,11 +3,11 @@ package store
 import (
 	"context"
 	"math/bits"
-	"os"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/treehaul/treehaul/internal/budget"
+	"github.com/treehaul/treehaul/internal/localfs"
 )
 
 const largestWindow = 8 << 20
@@ -61,25 +61,19 @@ func (m *memory) worker(ctx context.Context) ([]byte, error) {
 // spool is a temporary file, made on first use.
 type spool struct {
 	dir  string
-	file *os.File
+	file *localfs.Spool
 }
 
-func (s *spool) open() (*os.File, error) {
+func (s *spool) open() (_ *localfs.Spool, err error) {
 	if s.file == nil {
-		file, err := os.CreateTemp(s.dir, ".spool-")
-		if err != nil {
-			return nil, err
-		}
-		_ = os.Remove(file.Name()) // Windows allows it only in close
-		s.file = file
+		s.file, err = localfs.NewSpool(s.dir)
 	}
-	return s.file, nil
+	return s.file, err
 }
 
 func (s *spool) close() {
 	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
+		s.file.Discard()
 		s.file = nil
 	}
 }

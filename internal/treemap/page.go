@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/treehaul/treehaul/internal/snapshot"
+	"github.com/treehaul/treehaul/internal/theme"
 )
 
 var (
@@ -49,7 +50,7 @@ type Node struct {
 // Write writes the page. Its data is lines of JSON, gzipped and in base64, so
 // no name can be taken for markup and the page parses only what it shows.
 func (p *Page) Write(w io.Writer) error {
-	filled := strings.NewReplacer("/*STYLE*/", style, "/*SCRIPT*/", script()).Replace(markup)
+	filled := strings.NewReplacer("/*STYLE*/", theme.CSS+style, "/*SCRIPT*/", script()).Replace(markup)
 	before, after, _ := strings.Cut(filled, "DATA")
 	out := bufio.NewWriter(w) // keeps its first error for Flush
 	_, _ = out.WriteString(before)
