@@ -32,8 +32,9 @@ const (
 // Settled reports whether any change from now on will give the file another
 // ctime. Only then does an equal stat later prove equal content.
 func (v Volume) Settled(info *Info) bool {
-	return v.SettlesSoon(info) && info.Ctime < fileClock() ||
-		v.Tracked && info.Ctime+int64(coarseMargin) < fileClock()
+	// The ordinary clock comes first, since reading it takes no system call.
+	return v.Tracked && info.Ctime+int64(coarseMargin+longestTick) < time.Now().UnixNano() ||
+		v.SettlesSoon(info) && info.Ctime < fileClock()
 }
 
 // SettlesSoon reports whether the file is Settled after WaitPast of its ctime.
