@@ -1,7 +1,7 @@
 # `make` builds bin/treehaul. CONTRIBUTING.md describes the other targets.
 
 VERSITYGW_VERSION     := v1.8.0
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := v2.12.2
 
 # Packages whose code changes under the `portable` build tag, or stands on code that does.
 PORTABLE := ./walk/... ./scan/... ./internal/localfs/... ./internal/walker/... ./mirror/... ./dupes/...
@@ -22,7 +22,7 @@ BINARY   := $(CURDIR)/bin/treehaul
 PACKAGES := ./...
 GO_TEST  := go test -count=1 -vet=off
 
-.PHONY: build dist test test-race test-portable lint lint-js fmt vet cross bench tools versitygw golangci-lint clean
+.PHONY: build dist test test-race test-portable fuzz lint lint-js fmt vet cross bench versitygw golangci-lint clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o "$(BINARY)" ./cmd/treehaul
@@ -36,13 +36,21 @@ dist:
 test: build versitygw
 	TREEHAUL_TEST_BINARY="$(BINARY)" $(GO_TEST) $(PACKAGES) $(ARGS)
 
-# The tests in e2e/ only drive the binary, so the detector would find nothing there.
+# The tests in e2e/ and bench/ only drive the binary, so the detector would find nothing there.
 test-race: build versitygw
-	CGO_ENABLED=1 TREEHAUL_TEST_BINARY="$(BINARY)" $(GO_TEST) -race $$(go list $(PACKAGES) | grep -Ev '/e2e(/|$$)') $(ARGS)
+	CGO_ENABLED=1 TREEHAUL_TEST_BINARY="$(BINARY)" $(GO_TEST) -race $$(go list $(PACKAGES) | grep -Ev '/(e2e|bench)(/|$$)') $(ARGS)
 
 test-portable: versitygw
 	go build -tags portable -o "$(BINARY)-portable" ./cmd/treehaul
 	TREEHAUL_TEST_BINARY="$(BINARY)-portable" $(GO_TEST) -tags portable $(PORTABLE) $(ARGS)
+
+FUZZTIME := 10s
+
+# `make test` runs only the seeds.
+fuzz:
+	@git grep -oE '^func Fuzz[A-Za-z]+' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test -vet=off -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")" || exit; \
+	done
 
 lint: golangci-lint
 	golangci-lint run $(PACKAGES) $(ARGS)
@@ -71,8 +79,6 @@ cross:
 bench: build versitygw
 	@go build -o bin/bench ./bench
 	@bin/bench -treehaul "$(BINARY)" $(ARGS)
-
-tools: versitygw golangci-lint
 
 # `go install PACKAGE@VERSION` leaves go.mod alone.
 versitygw:
