@@ -91,18 +91,23 @@ func firstImage(name, title string, data dataset, overCrane, overBuildah float64
 	}}
 }
 
-// nextImage may push percent of the tree. The peers push it all every time, so one run of each is enough.
+// nextImage may push percent of the tree. The peers push it all every time, so one run of each is
+// enough, and none where no speed is asked for.
 func nextImage(name, title string, percent int64, speedup float64, change func(*trial, string) error) benchCase {
 	return benchCase{name: name, title: title, data: []dataset{build1GB}, setup: func(e *env) ([]contender, error) {
 		own := contender{limits: []limit{{bytesPushed, scaled(gB, e.opts.scale) * percent / 100}}}
 		peer := contender{speedup: speedup, once: true}
-		return imageContenders(own, peer, peer, func(t *trial, build imageBuilder) error {
+		all := imageContenders(own, peer, peer, func(t *trial, build imageBuilder) error {
 			src, err := t.stage(build1GB)
 			if err != nil {
 				return err
 			}
 			return t.pushImage(build, src, change)
-		}), nil
+		})
+		if speedup == 0 {
+			return all[:1], nil
+		}
+		return all, nil
 	}}
 }
 

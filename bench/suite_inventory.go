@@ -98,6 +98,8 @@ func (t *trial) printedTotals() error {
 func inventoryRound(e *env) ([]contender, error) {
 	users := e.path(userDirs5k)
 	databases, err := newInventoryDatabases(e)
+	// Setting a database up takes long enough for some hosts to evict the tree's inodes.
+	warm := program("du", "-s", users)
 	round := func(postgres, later bool) func(*trial) error {
 		return func(t *trial) error {
 			inventory, err := databases.fresh(&t.env, postgres)
@@ -109,11 +111,11 @@ func inventoryRound(e *env) ([]contender, error) {
 			if later {
 				err = errors.Join(err, t.prepare(work), t.prepare(inventory.on("rescan", users)))
 			}
-			return errors.Join(err, t.measure(work), t.printedTotals(), t.prepare(inventory.on("report", "--json")), t.printedTotals())
+			return errors.Join(err, t.prepare(warm), t.measure(work), t.printedTotals(), t.prepare(inventory.on("report", "--json")), t.printedTotals())
 		}
 	}
 	count := func(c command) func(*trial) error {
-		return func(t *trial) error { return errors.Join(t.measure(c), t.printedTotals()) }
+		return func(t *trial) error { return errors.Join(t.prepare(warm), t.measure(c), t.printedTotals()) }
 	}
 	return []contender{
 		{name: "treehaul inventory, SQLite", run: round(false, false)},
