@@ -77,7 +77,7 @@ func TestConfigErrorsNameTheirLine(t *testing.T) {
 		`image = "oci:twice"`:  "set twice",
 		`user = ["a", "b"]`:    "one value",
 		`env = {A = "1"}`:      "NAME=VALUE",
-		`settle = 5`:           "missing unit",
+		`settle = 5`:           "such as 90s",
 		`dest = /app`:          `key = "text"`,
 		`secret-file = "C:\s"`: `'C:\path'`,
 		`user = "open`:         `key = "text"`,

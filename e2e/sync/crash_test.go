@@ -59,13 +59,13 @@ func TestKillAtAnyMomentLeavesWholeFiles(t *testing.T) {
 			// Later each time, so that the runs do not finish the job too soon.
 			time.Sleep(time.Duration((float64(i) + rand.Float64()) / kills * float64(fullRun)))
 			process.Kill()
+			if r.bucket != nil {
+				await(t, "the killed run's requests", func() bool { return r.bucket.Proxy.InFlight() == 0 })
+			}
 			r.expectWhole(old, next, latest)
 			if held := snapshot(t, r.dst.view(), 0); len(held) < len(old) {
 				t.Fatalf("files went missing: %q", held.Paths())
 			}
-		}
-		if r.bucket != nil {
-			await(t, "the killed run's requests", func() bool { return r.bucket.Proxy.InFlight() == 0 })
 		}
 		r.sync()
 		r.expectMirrored() // which also finds leftover temporary files

@@ -126,7 +126,10 @@ func (b *Bucket) Keys(prefix string) []string {
 				key, err = url.QueryUnescape(key)
 				Must(b.t, err)
 			}
-			keys = append(keys, key)
+			// versitygw lists its own temporary file while it replaces an object.
+			if !strings.Contains(key, ".sgwtmp.") {
+				keys = append(keys, key)
+			}
 		}
 	}
 	return keys
