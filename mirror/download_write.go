@@ -46,7 +46,7 @@ func (d *downloadRoute) land(ctx context.Context, dir *localfs.Dir, s *step, tem
 	e, meta := s.from.object, wantedMeta(got.Meta, s.to)
 	if got.IsSymlink() {
 		defer temp.Discard()
-		s.from.info.Mode = meta.Mode
+		s.from.info = &localfs.Info{Mode: meta.Mode} // the listed one is shared
 		return d.putSymlink(ctx, dir, s, temp, meta)
 	}
 	s.sent = got.Received
