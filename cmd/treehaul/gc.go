@@ -19,7 +19,7 @@ func paceCollector() {
 	var afterCollection func(struct{})
 	afterCollection = func(struct{}) {
 		metrics.Read(live)
-		debug.SetGCPercent(int(min(max(100*headroom/(live[0].Value.Uint64()+1), 8), 400)))
+		debug.SetGCPercent(int(min(max(100*headroom/(live[0].Value.Uint64()+1), 8), 200)))
 		runtime.AddCleanup(new([32]byte), afterCollection, struct{}{})
 	}
 	afterCollection(struct{}{})
