@@ -76,7 +76,7 @@ func writeChart(w io.Writer, path string) error {
 	if err != nil {
 		return err
 	}
-	const top, rowHeight, left, longest = 52, 42, 320, 290
+	const top, rowHeight, left, longest = 52, 42, 330, 340
 	timings := readTimings(string(report))
 	svg := fmt.Sprintf(chartHead, top+rowHeight*len(charted)+6)
 	for i, c := range charted {
@@ -86,8 +86,9 @@ func writeChart(w io.Writer, path string) error {
 		}
 		ours, y := timings[c.name][0], top+rowHeight*i
 		ours.command = "treehaul"
-		svg += fmt.Sprintf(`<text x="20" y="%d">%s</text><text x="%d" y="%[1]d" text-anchor="end" font-weight="600">%.3[4]gx</text>`+"\n",
-			y+20, c.label, left-12, float64(peer.took*100/ours.took)/100)
+		peer.command, _, _ = strings.Cut(peer.command, " -")
+		svg += fmt.Sprintf(`<text x="20" y="%d">%s</text><text x="%d" y="%[1]d" text-anchor="end" font-weight="600">%.2[4]fx</text>`+"\n",
+			y+20, c.label, left-12, float64(peer.took)/float64(ours.took))
 		for j, bar := range []timing{ours, peer} {
 			width := max(longest*bar.took/max(ours.took, peer.took), 2)
 			svg += fmt.Sprintf(`<rect class="%s" x="%d" y="%d" width="%d" height="14" rx="2"/><text class="%s" x="%d" y="%d">%s, %s</text>`+"\n",
