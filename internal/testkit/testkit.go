@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/treehaul/treehaul/internal/testkit/service"
 )
@@ -149,7 +150,13 @@ func TempDir(t testing.TB) string {
 			}
 			return nil
 		})
-		if err := os.RemoveAll(dir); err != nil {
+		// A server's last helpers, such as podman's clean-up, may still be writing.
+		err := os.RemoveAll(dir)
+		for tries := 0; err != nil && tries < 100; tries++ {
+			time.Sleep(100 * time.Millisecond)
+			err = os.RemoveAll(dir)
+		}
+		if err != nil {
 			t.Error(err)
 		}
 	})
