@@ -52,6 +52,9 @@ fuzz:
 		echo "$$name"; go test -vet=off -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")" || exit; \
 	done
 
+# With trimmed paths, a cache shared between clones would report another clone's files.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+
 lint: golangci-lint
 	golangci-lint run $(PACKAGES) $(ARGS)
 	golangci-lint run --build-tags portable $(PORTABLE) $(ARGS)
