@@ -215,7 +215,7 @@ func (d *differ) doom(p *pair, to *node) bool {
 		if f.err != nil {
 			d.fail("read", inside.dst.Path(""), f.err)
 		}
-		all := len(f.hidden) == 0 && f.err == nil && !f.sealed && f.isWanted()
+		all := f.isAllListed() && f.isWanted()
 		d.noteLitter(inside)
 		for i := range f.nodes {
 			all = d.doom(inside, &f.nodes[i]) && all

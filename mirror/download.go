@@ -49,10 +49,6 @@ func (r *run) downloadBy(ctx context.Context, through route, via *downloadRoute,
 	if err != nil {
 		return err
 	}
-	localRules, err := r.localRules(rules, dst)
-	if err != nil {
-		return err
-	}
 	remoteRules, err := rules.Compile()
 	if err != nil {
 		return err
@@ -61,7 +57,7 @@ func (r *run) downloadBy(ctx context.Context, through route, via *downloadRoute,
 	var objects []*prefix.Entry
 	err = budget.All(ctx, func(ctx context.Context) error {
 		via.remote.cache = digest.OpenRootCache(r.opts.CacheDir, r.opts.Rehash, dst)
-		return r.listRoot(ctx, dst, root.to, localRules)
+		return r.listTarget(ctx, root, rules, nil)
 	}, func(ctx context.Context) (err error) {
 		objects, err = source.List(ctx, func(n int64) { r.meter.Files.Add(n) })
 		return err

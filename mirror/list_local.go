@@ -44,6 +44,10 @@ func (r *run) listLocal(ctx context.Context, roots []walker.Root[listing], rules
 	})
 }
 
+func (r *run) listSource(ctx context.Context, root *pair, rules *filter.Filter) error {
+	return r.listLocal(ctx, []walker.Root[listing]{{Path: root.src.Base, State: listing{into: root.from.dir}}}, rules)
+}
+
 func addBatch(b *walker.Batch[listing]) {
 	// One allocation holds all the names.
 	var packed strings.Builder

@@ -84,17 +84,12 @@ func (r *run) listBoth(ctx context.Context, rules filter.Rules, roots []*pair) e
 		return err
 	}
 	for _, root := range trees {
-		if compiled, err = r.localRules(rules, root.dst.Base); err != nil {
-			return err
+		guide := root.from.dir
+		if r.opts.Delete {
+			guide = nil
 		}
-		if root.to != nil {
-			state := listing{into: root.to.dir}
-			if !r.opts.Delete {
-				state.guide = root.from.dir
-			}
-			if err := r.listLocal(ctx, []walker.Root[listing]{{Path: root.dst.Base, State: state}}, compiled); err != nil {
-				return err
-			}
+		if err := r.listTarget(ctx, root, rules, guide); err != nil {
+			return err
 		}
 		if root.linkInWay == nil {
 			if err := refuseSharedDirs(root, locate(root.dst.Base)); err != nil {

@@ -47,7 +47,7 @@ func (u *storeUpload) sync(ctx context.Context, root *pair) (err error) {
 	var objects []*prefix.Entry
 	err = budget.All(ctx, func(ctx context.Context) error {
 		u.cache = digest.OpenRootCache(u.opts.CacheDir, u.opts.Rehash, root.src.Base)
-		return u.listRoot(ctx, root.src.Base, root.from, localRules)
+		return u.listSource(ctx, root, localRules)
 	}, func(ctx context.Context) (err error) {
 		objects, err = u.store.List(ctx, func(n int64) { u.meter.Files.Add(n) })
 		return err

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/treehaul/treehaul/internal/localfs"
 	"github.com/treehaul/treehaul/internal/prefix"
 	"github.com/treehaul/treehaul/internal/storeapi"
-	"github.com/treehaul/treehaul/internal/walker"
 )
 
 // sync picks the route for the two sides.
@@ -59,41 +57,6 @@ func (r *run) sync(ctx context.Context, src, dst string) error {
 		return err
 	}
 	return r.copyLocal(ctx, rules, root)
-}
-
-// localRules compiles rules for a destination directory, adding the backup
-// directory if that lies inside it.
-func (r *run) localRules(rules filter.Rules, dst string) (*filter.Filter, error) {
-	if r.opts.BackupDir == "" {
-		return rules.Compile()
-	}
-	if err := refuseMistaken(r.opts.BackupDir); err != nil {
-		return nil, err
-	}
-	backup, target := locate(r.opts.BackupDir), locate(dst)
-	if backup.contains(target) {
-		return nil, overlapError(r.opts.BackupDir, dst)
-	}
-	if target.contains(backup) {
-		rel, err := filepath.Rel(target.resolved, backup.resolved)
-		if err != nil || !filepath.IsLocal(rel) {
-			return nil, overlapError(r.opts.BackupDir, dst)
-		}
-		rules = withoutDir(rules, filepath.ToSlash(rel))
-	}
-	return rules.Compile()
-}
-
-func withoutDir(rules filter.Rules, rel string) filter.Rules {
-	rules.Exclude = append(slices.Clip(rules.Exclude), filter.Literal(rel))
-	return rules
-}
-
-func (r *run) listRoot(ctx context.Context, path string, root *node, rules *filter.Filter) error {
-	if root == nil {
-		return nil
-	}
-	return r.listLocal(ctx, []walker.Root[listing]{{Path: path, State: listing{into: root.dir}}}, rules)
 }
 
 // openS3 returns the client, and a way to the prefixes on its server.

@@ -30,6 +30,8 @@ type folder struct {
 	sealed bool
 	// searched directories are only a way to what the filter includes.
 	searched bool
+	// reserved directories are on the way to the backup directory, which may not exist yet.
+	reserved bool
 }
 
 func (f *folder) hide(name string) {
@@ -58,7 +60,12 @@ func (f *folder) find(name string) *node {
 }
 
 // isEmpty reports whether the directory is known to hold nothing of the user's.
-func (f *folder) isEmpty() bool { return len(f.nodes)+len(f.hidden) == 0 && f.err == nil && !f.sealed }
+func (f *folder) isEmpty() bool { return len(f.nodes) == 0 && f.isAllListed() }
+
+// isAllListed reports whether nodes are all that the directory holds, or is about to.
+func (f *folder) isAllListed() bool {
+	return len(f.hidden) == 0 && f.err == nil && !f.sealed && !f.reserved
+}
 
 // isWanted reports whether the filter takes the directory or anything in it.
 func (f *folder) isWanted() bool {

@@ -63,7 +63,7 @@ func (r *run) upload(ctx context.Context, root *pair) (err error) {
 	}
 	jobs := []func(context.Context) error{func(ctx context.Context) error {
 		via.cache = digest.OpenRootCache(r.opts.CacheDir, r.opts.Rehash, root.src.Base)
-		return r.listRoot(ctx, root.src.Base, root.from, localRules)
+		return r.listSource(ctx, root, localRules)
 	}}
 	for i, location := range locations {
 		s := &via.stock[i]

@@ -173,6 +173,18 @@ func TestABackupInsideTheDestinationIsNeverDeleted(t *testing.T) {
 	})
 }
 
+func TestTheWayToANewBackupDirectoryIsNotDeleted(t *testing.T) {
+	onRoutes(t, []route{local, upload}, func(t *testing.T, r *rig) {
+		r.dst.write(tree{"old/stale": "only copy"})
+		r.write(tree{"file": "x"})
+		r.try("--delete", "--backup-dir", r.dst.arg()+"/old/kept/today").Expect(0)
+		held := testkit.Read(t, r.dst.view())
+		if _, stays := held["old/stale"]; stays || held["old/kept/today/old/stale"] != "only copy" {
+			t.Errorf("the destination holds %q", held)
+		}
+	})
+}
+
 func TestOverlapIsRefused(t *testing.T) {
 	t.Parallel()
 	r := localRig(t)

@@ -36,31 +36,17 @@ func (d *directory) Put(_ context.Context, name string, data io.ReaderAt, size i
 		return err
 	}
 	defer dir.Close()
-	temp, err := dir.NewTemp(0o600)
-	if err != nil {
-		return err
-	}
-	defer temp.Discard()
-	if inMemory, ok := data.(Bytes); ok {
-		err = temp.WriteThrough(inMemory[:size])
-	} else {
-		_, err = io.Copy(io.NewOffsetWriter(temp, 0), io.NewSectionReader(data, 0, size))
-	}
-	if owner, other := otherOwner(dir); other && err == nil {
-		_ = temp.SetMeta(localfs.Meta{Mode: 0o600, Mtime: time.Now().UnixNano(), Owned: true, UID: owner.UID, GID: owner.GID}) // see HandOver
-	}
-	if err == nil {
-		err = temp.Sync()
-	}
-	if err == nil {
-		if err = temp.Publish(path.Base(name), false); errors.Is(err, fs.ErrExist) {
-			err = temp.Publish(path.Base(name), true)
+	return dir.Write(path.Base(name), 0o600, true, func(temp *localfs.Temp) (err error) {
+		if inMemory, ok := data.(Bytes); ok {
+			err = temp.WriteThrough(inMemory[:size])
+		} else {
+			_, err = io.Copy(io.NewOffsetWriter(temp, 0), io.NewSectionReader(data, 0, size))
 		}
-	}
-	if err != nil {
+		if owner, other := otherOwner(dir); other && err == nil {
+			_ = temp.SetMeta(localfs.Meta{Mode: 0o600, Mtime: time.Now().UnixNano(), Owned: true, UID: owner.UID, GID: owner.GID}) // see HandOver
+		}
 		return err
-	}
-	return dir.Sync()
+	})
 }
 
 // makeFolder creates each folder once, so that a disk that is unmounted later

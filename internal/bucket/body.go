@@ -9,6 +9,7 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
+	"math"
 	"io/fs"
 	"sync"
 
@@ -49,6 +50,13 @@ type Body struct {
 func BodyOf(data []byte) Body {
 	sum := md5.Sum(data)
 	return Body{Data: bytes.NewReader(data), Size: int64(len(data)), Checksum: sum[:]}
+}
+
+// BodyOfFile is a Body for all that file holds.
+func BodyOfFile(file io.ReaderAt) (Body, error) {
+	sum := md5.New()
+	size, err := io.Copy(sum, io.NewSectionReader(file, 0, math.MaxInt64))
+	return Body{Data: file, Size: size, Checksum: sum.Sum(nil)}, err
 }
 
 // headers returns the Content-MD5 and the CRC-32C value, one of them nil.

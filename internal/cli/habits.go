@@ -43,7 +43,7 @@ var habits = []habit{
 	{"--region", "endpoint-url", "set AWS_REGION"},
 	{"--endpoint --s3-endpoint", "endpoint-url", "use --endpoint-url"},
 	{"--token", "bwlimit", "put a store's token in TREEHAUL_TOKEN"},
-	{"-s --summarize", "top", "totals come first; --depth 0 prints only them"},
+	{"-s --summarize", "depth", "totals come first; --depth 0 prints only them"},
 	{"--max-depth", "depth", "use --depth"},
 	{"--apparent-size -b", "apparent", "use --apparent"},
 	{"--port", "listen", "use --listen HOST:PORT"},

@@ -30,8 +30,6 @@ func inventoryCommand(c *console) *cobra.Command {
 		Example: `  treehaul inventory add --children /srv/users --every 1h
   treehaul inventory work --once
   treehaul inventory report --quota 50G`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.PersistentFlags().StringVar(&i.db, "db", "", "SQLite `FILE` or postgres:// URL (default: treehaul/inventory.db in your configuration directory)")
 	cmd.AddCommand(i.add(), i.remove(), i.list(), i.rescan(), i.work(), i.status(), i.report(), i.history())

@@ -25,10 +25,9 @@ func storeCommand(c *console) *cobra.Command {
 			tokenCreateCommand(c), tokenListCommand(c), tokenRevokeCommand(c)))
 }
 
-// storeGroup is a command that only has others, and fails on a misspelt one.
+// storeGroup is a command that only has others.
 func storeGroup(name, short, example string, below ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Example: example, Args: cobra.NoArgs}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd := &cobra.Command{Use: name, Short: short, Example: example}
 	cmd.AddCommand(below...)
 	return cmd
 }

@@ -90,19 +90,17 @@ func (l *listings) upload(ctx context.Context, key string, fill func(io.Writer) 
 		return err
 	}
 	defer spool.Discard()
-	sum := bucket.MD5.New()
-	out := bufio.NewWriter(io.MultiWriter(spool, sum))
+	out := bufio.NewWriter(spool)
 	if err := fill(out); err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	size, err := spool.Seek(0, io.SeekCurrent)
+	body, err := bucket.BodyOfFile(spool)
 	if err != nil {
 		return err
 	}
-	body := bucket.Body{Data: spool, Size: size, Integrity: bucket.MD5, Checksum: sum.Sum(nil)}
 	_, err = l.client.Bucket(l.location.Bucket).Put(ctx, key, body, bucket.Attributes{})
 	return err
 }

@@ -1,10 +1,8 @@
 package localfs
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -221,53 +219,4 @@ func (d *Dir) Sweep(name string) error {
 		}
 	}
 	return IgnoreMissing(d.Remove(name))
-}
-
-// WriteFile replaces the file at a user's path with what fill writes, or leaves
-// it alone on an error. With durable, the result survives a power cut.
-func WriteFile(path string, perm fs.FileMode, durable bool, fill func(io.Writer) error) error {
-	place, name := Split(path)
-	dir, err := place.Open()
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	temp, err := dir.NewTemp(perm)
-	if err != nil {
-		return err
-	}
-	defer temp.Discard()
-	out := bufio.NewWriterSize(io.NewOffsetWriter(temp, 0), 64<<10)
-	if err := fill(out); err != nil {
-		return err
-	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	if err := temp.Chmod(perm); err != nil && !temp.Volume.cannot(err) {
-		return err
-	}
-	if !durable {
-		return temp.Publish(name, true)
-	}
-	if err := temp.Sync(); err != nil {
-		return err
-	}
-	if err := temp.Publish(name, true); err != nil {
-		return err
-	}
-	return dir.Sync()
-}
-
-// Sync makes d's entries durable, where the system can.
-func (d *Dir) Sync() error {
-	self, err := d.Self()
-	if err != nil {
-		return err
-	}
-	defer self.Discard()
-	if err := self.Sync(); !notPermitted(err) {
-		return err
-	}
-	return nil
 }

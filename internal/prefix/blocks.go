@@ -23,7 +23,7 @@ const (
 )
 
 // Resumable reports whether a download of e can continue in the file of an interrupted one.
-func Resumable(e *Entry) bool { return e.Size >= recipeSize && e.ETag.String() != "" }
+func Resumable(e *Entry) bool { return e.Size >= recipeSize && e.ETag.Known() }
 
 // localRuns returns the ranges of e that basis holds.
 func (p *Prefix) localRuns(ctx context.Context, e *Entry, basis *localfs.Source) []span {

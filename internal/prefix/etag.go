@@ -23,6 +23,9 @@ func ETagOf(text string) ETag {
 	return ETag{other: new(text)}
 }
 
+// Known reports whether the server gave one.
+func (t ETag) Known() bool { return t.other == isRaw || t.other != nil && *t.other != "" }
+
 func (t ETag) String() string {
 	switch t.other {
 	case nil:

@@ -120,7 +120,7 @@ func (p *Prefix) encodeManifest(w io.Writer) error {
 	}
 	lines, now := json.NewEncoder(text), p.bucket.AnsweredBy()
 	for _, e := range p.entries {
-		if e.gone || e.Digest.IsZero() || e.ETag.String() == "" {
+		if e.gone || e.Digest.IsZero() || !e.ETag.Known() {
 			continue
 		}
 		line := manifestLine{Key: e.Key, ETag: e.ETag.String(), Size: e.Size, BLAKE3: e.Digest.String()}

@@ -47,15 +47,14 @@ func sealedBody(kind string, big bool, write func(io.Writer) error) (body bucket
 }
 
 func sealInto(file *os.File, kind string, write func(io.Writer) error) (body bucket.Body, err error) {
-	sum, checksum := digest.NewHasher(), bucket.MD5.New()
+	sum := digest.NewHasher()
 	if err := write(io.MultiWriter(sum, io.NewOffsetWriter(file, int64(len(sealLine(kind, digest.Sum{})))))); err != nil {
 		return body, err
 	}
 	if _, err := file.WriteAt(sealLine(kind, sum.Total()), 0); err != nil {
 		return body, err
 	}
-	size, err := io.Copy(checksum, file)
-	return bucket.Body{Data: file, Size: size, Checksum: checksum.Sum(nil)}, err
+	return bucket.BodyOfFile(file)
 }
 
 func unseal(kind string, data []byte) ([]byte, error) {
