@@ -18,21 +18,28 @@ const (
 
 // drafter returns localTarget's draft for the plan.
 func (l *localRoute) drafter(p *plan) func(context.Context, *worker, *localfs.Dir, *pair) bool {
-	small := map[*pair][]*step{}
-	var bytes int64
-	for i := range p.steps {
-		s := &p.steps[i]
-		if i == 0 || s.dir != p.steps[i-1].dir {
-			bytes = 0
-		}
-		if s.dir.to == nil && s.action == transfer && s.from.info.Mode.IsRegular() && s.reuse == nil &&
-			s.size() < draftFileSize && bytes < draftBytes && len(small[s.dir]) < draftMost {
-			small[s.dir], bytes = append(small[s.dir], s), bytes+s.size()
+	stepsOf := map[*pair][]step{}
+	for start, end := 0, 1; end <= len(p.steps); end++ {
+		if dir := p.steps[start].dir; end == len(p.steps) || p.steps[end].dir != dir {
+			stepsOf[dir], start = p.steps[start:end], end
 		}
 	}
 	return func(ctx context.Context, w *worker, parent *localfs.Dir, dir *pair) bool {
-		return len(small[dir]) >= draftLeast && l.fillDraft(ctx, w, parent, dir, small[dir])
+		small := draftable(stepsOf[dir])
+		return len(small) >= draftLeast && l.fillDraft(ctx, w, parent, dir, small)
 	}
+}
+
+// draftable picks from the steps of a new directory.
+func draftable(steps []step) []*step {
+	small := make([]*step, 0, min(len(steps), draftMost))
+	var bytes int64
+	for i := 0; i < len(steps) && len(small) < draftMost && bytes < draftBytes; i++ {
+		if s := &steps[i]; s.action == transfer && s.from.info.Mode.IsRegular() && s.reuse == nil && s.size() < draftFileSize {
+			small, bytes = append(small, s), bytes+s.size()
+		}
+	}
+	return small
 }
 
 // fillDraft leaves whatever goes wrong to the ordinary way, which reports it.
@@ -48,7 +55,7 @@ func (l *localRoute) fillDraft(ctx context.Context, w *worker, parent *localfs.D
 	defer draft.Discard()
 	written := steps[:0]
 	for _, s := range steps {
-		if ctx.Err() == nil && l.draftFile(ctx, from, draft, s) == nil {
+		if ctx.Err() == nil && draft.Take(from, s.size(), func() error { return l.draftFile(ctx, from, draft, s) }) == nil {
 			written = append(written, s)
 		}
 	}

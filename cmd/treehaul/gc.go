@@ -14,13 +14,20 @@ func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	const headroom = 28 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var afterCollection func(struct{})
 	afterCollection = func(struct{}) {
 		metrics.Read(live)
-		debug.SetGCPercent(int(min(max(100*headroom/(live[0].Value.Uint64()+1), 8), 200)))
+		debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
 		runtime.AddCleanup(new([32]byte), afterCollection, struct{}{})
 	}
 	afterCollection(struct{}{})
+}
+
+func growthPercent(live uint64) int {
+	const tiny, headroom = 6 << 20, 28 << 20
+	if live < tiny {
+		return 100 // as in a scan, which makes little garbage
+	}
+	return int(min(max(100*headroom/live, 8), 200))
 }

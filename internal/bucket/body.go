@@ -9,8 +9,8 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
-	"math"
 	"io/fs"
+	"math"
 	"sync"
 
 	"golang.org/x/time/rate"

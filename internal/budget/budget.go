@@ -5,7 +5,6 @@ package budget
 import (
 	"context"
 	"math/bits"
-	"runtime"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -19,6 +18,7 @@ const (
 	reservedDescriptors = 32
 	// Two directories and two files, or two files and a connection and its idle twin.
 	descriptorsPerWorker = 4
+	leastLocalWorkers    = 16
 )
 
 // Load is what a kind of work waits for, which decides how many workers suit it.
@@ -80,12 +80,12 @@ func (b *Budget) Suit(storage Storage) *Budget {
 func (b *Budget) Workers(load Load) int {
 	n := b.workers
 	if n <= 0 {
-		cpus := runtime.GOMAXPROCS(0) // follows a container's CPU limit
+		cpus := Cores()
 		switch {
 		case load == CPU:
 			n = cpus
 		case load == Network:
-			n = 96
+			n = 128
 		case b.storage == Remote:
 			n = 64
 		case b.storage == Spinning && load == Disk:
@@ -94,7 +94,7 @@ func (b *Budget) Workers(load Load) int {
 			n = 8 // small reads, which the drive can put in order
 		default:
 			// More than the CPUs, as a cold cache makes workers wait and a warm one hardly minds them.
-			n = min(max(16, 2*cpus), 64)
+			n = min(max(leastLocalWorkers, 2*cpus), 64)
 		}
 	}
 	return min(n, b.descriptors/descriptorsPerWorker)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/treehaul/treehaul/internal/budget"
 	"github.com/treehaul/treehaul/internal/fault"
 )
 
@@ -80,6 +81,9 @@ and 130 after an interrupt.`,
 			}
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 				return err
+			}
+			if cmd.Name() != "serve" { // which is busy with hashing, not waiting for small reads
+				budget.AddThreads()
 			}
 			c.start()
 			return nil

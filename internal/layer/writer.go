@@ -5,7 +5,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"runtime"
 	"sync"
 
 	"github.com/treehaul/treehaul/internal/budget"
@@ -20,7 +19,7 @@ type Writer struct {
 
 // NewWriter returns a Writer that takes its buffers from b.
 func NewWriter(compression Compression, b *budget.Budget) *Writer {
-	w := &Writer{compression, b, make(chan encoder, min(b.Workers(budget.CPU), runtime.GOMAXPROCS(0)))}
+	w := &Writer{compression, b, make(chan encoder, min(b.Workers(budget.CPU), budget.Cores()))}
 	for range cap(w.encoders) {
 		w.encoders <- nil
 	}

@@ -10,5 +10,5 @@ func (d *Dir) openInOneCall(rel, name string) (File, bool) {
 		Flags:   unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC,
 		Resolve: unix.RESOLVE_NO_SYMLINKS,
 	})
-	return File{fd}, err == nil
+	return File{fd: fd}, err == nil
 }

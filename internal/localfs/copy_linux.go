@@ -54,8 +54,7 @@ func (t *Temp) copyRange(ctx context.Context, src *Source, offset, end int64, co
 		if ctx.Err() != nil {
 			return offset, context.Cause(ctx)
 		}
-		from, to := offset, offset
-		n, err := unix.CopyFileRange(src.fd, &from, t.fd, &to, int(min(end-offset, kernelStep)), 0)
+		n, err := t.copyFileRange(src.File, offset, int(min(end-offset, kernelStep)))
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}

@@ -21,6 +21,8 @@ type Dir struct {
 	volumeDev uint64
 	hasVolume bool
 	birth     birth
+	// raw makes the files opened in it use raw system calls, where there are such.
+	raw bool
 }
 
 // Open opens the directory at p.

@@ -78,7 +78,7 @@ func openLeading(dir int, rel string) (fd int, rest string, err error) {
 // Self opens d as a file, for its metadata.
 func (d *Dir) Self() (File, error) {
 	fd, err := openAt(d.handle.fd, ".", dirFlags, 0)
-	return File{fd}, err
+	return File{fd: fd}, err
 }
 
 func (d *Dir) withDescriptor(fn func(fd int) error) error { return fn(d.handle.fd) }
@@ -112,14 +112,12 @@ func (d *Dir) Stat(name string) (Info, error) {
 
 // Open opens name for reading. It does not block on a FIFO.
 func (d *Dir) Open(name string) (File, error) {
-	fd, err := openAt(d.handle.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	return File{fd}, err
+	return d.openFile(name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 }
 
 // openWritable takes os.O_CREATE and os.O_EXCL as flags.
 func (d *Dir) openWritable(name string, flags int, perm fs.FileMode) (File, error) {
-	fd, err := openAt(d.handle.fd, name, flags|unix.O_RDWR|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, uint32(perm))
-	return File{fd}, err
+	return d.openFile(name, flags|unix.O_RDWR|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, uint32(perm))
 }
 
 // Readlink returns the target of the symlink name.
@@ -181,7 +179,7 @@ func (d *Dir) Chmod(name string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	pinned := File{fd}
+	pinned := File{fd: fd}
 	defer pinned.Discard()
 	if info, err := pinned.Stat(); err != nil || info.Mode&fs.ModeSymlink != 0 {
 		return errors.Join(err, unix.ELOOP)

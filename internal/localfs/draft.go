@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"time"
 )
 
 // Draft is a new directory under a temporary name, which gets its real one
@@ -13,6 +14,8 @@ type Draft struct {
 	dir, parent *Dir
 	lock        File
 	name        string
+	// prompt says that the last file waited for no disk.
+	prompt bool
 }
 
 // NewDraft starts a directory in d that only its owner can enter.
@@ -49,6 +52,20 @@ func (d *Draft) NewFile(name string, perm fs.FileMode) (*Temp, error) {
 		return nil, err
 	}
 	return (&Temp{File: file, dir: d.dir, name: name, inPlace: true}).opened(perm)
+}
+
+// Take calls write, which copies a file of size bytes from the directory from
+// and closes both. Its system calls are raw ones unless the last file had to
+// wait, in which case other workers should get to wait alongside.
+func (d *Draft) Take(from *Dir, size int64, write func() error) error {
+	const promptFile, promptByte = 150 * time.Microsecond, time.Nanosecond
+	raw := d.prompt && from.volume.Local && d.dir.volume.Local
+	from.raw, d.dir.raw = raw, raw
+	started := time.Now()
+	err := write()
+	d.prompt = time.Since(started) < promptFile+time.Duration(size)*promptByte
+	from.raw, d.dir.raw = false, false
+	return err
 }
 
 // Publish gives the directory its name, which must be free.

@@ -8,26 +8,18 @@ import (
 	"io/fs"
 	"strconv"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // File is an open file. Unlike an os.File it must not be used after Close, or
 // closed twice: its descriptor may by then be another file's.
-type File struct{ fd int }
+type File struct {
+	fd  int
+	raw bool
+}
 
 func (f File) descriptor() int { return f.fd }
-
-// Close closes a file that was written.
-func (f File) Close() error { return unix.Close(f.fd) }
-
-// Stat describes the file.
-func (f File) Stat() (Info, error) {
-	var st unix.Stat_t
-	err := restart(func() error { return unix.Fstat(f.fd, &st) })
-	return infoOf(&st), err
-}
 
 // ReadAt implements io.ReaderAt.
 func (f File) ReadAt(p []byte, offset int64) (int, error) {
@@ -69,16 +61,6 @@ func (f File) Chmod(mode fs.FileMode) error { return unix.Fchmod(f.fd, UnixMode(
 
 func (f File) chown(uid, gid uint32) error { return unix.Fchown(f.fd, int(uid), int(gid)) }
 
-// SetMtime sets the time of last modification.
-func (f File) SetMtime(nanos int64) error {
-	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(nanos)}
-	// A null path makes this futimens, which package unix lacks.
-	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
 // flush surfaces the write errors that network file systems keep for close.
 func (f File) flush() error {
 	twin, err := unix.FcntlInt(uintptr(f.fd), unix.F_DUPFD_CLOEXEC, 0)
@@ -101,7 +83,7 @@ func (d *Dir) createUnnamed(perm fs.FileMode) (File, error) {
 	if errors.Is(err, unix.EISDIR) || errors.Is(err, unix.EINVAL) {
 		err = errors.ErrUnsupported
 	}
-	return File{fd}, err
+	return File{fd: fd}, err
 }
 
 func (d *Dir) linkUnnamed(f File, name string) error {

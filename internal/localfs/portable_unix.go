@@ -34,3 +34,5 @@ func linkBetween(from *Dir, existing string, to *Dir, name string) error {
 		return to.withDescriptor(func(toFD int) error { return unix.Linkat(fromFD, existing, toFD, name, 0) })
 	})
 }
+
+func (f File) listXattrs(buf []byte) (int, error) { return unix.Flistxattr(f.descriptor(), buf) }

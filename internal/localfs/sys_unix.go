@@ -34,7 +34,7 @@ func (d *Dir) setLinkMtime(name string, nanos int64) error {
 // Xattrs returns the file's extended attributes, which include its ACLs on Linux.
 func (f File) Xattrs() (Xattrs, error) {
 	fd := f.descriptor()
-	names, err := sized(func(buf []byte) (int, error) { return unix.Flistxattr(fd, buf) })
+	names, err := sized(f.listXattrs)
 	if names == "" {
 		return nil, ignoreUnsupported(err)
 	}

@@ -5,11 +5,14 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sort"
+	"sync"
 	"sync/atomic"
 
 	"github.com/treehaul/treehaul/internal/bucket"
 	"github.com/treehaul/treehaul/internal/budget"
+	"github.com/treehaul/treehaul/internal/chunk"
 	"github.com/treehaul/treehaul/internal/digest"
 	"github.com/treehaul/treehaul/internal/localfs"
 )
@@ -34,11 +37,28 @@ func (p *Prefix) localRuns(ctx context.Context, e *Entry, basis *localfs.Source)
 	if want == nil {
 		return nil
 	}
-	have, err := p.cut(ctx, basis.Reader(), want.average, nil)
+	have, err := p.cutBasis(ctx, basis, want.average)
 	if err != nil {
 		return nil
 	}
 	return sharedRuns(want, have)
+}
+
+// cutBasis finds only the chunks, and in a big file several sections at once.
+// Each seam costs a chunk or two of download.
+func (p *Prefix) cutBasis(ctx context.Context, basis *localfs.Source, average int) (*recipe, error) {
+	const leastSection, mostSections = 64 << 20, 4
+	n := int64(min(p.opts.Budget.Workers(budget.CPU), mostSections))
+	sections := equalParts(basis.Info.Size, max((basis.Info.Size+n-1)/n, leastSection))
+	chunks := make([][]chunkRef, len(sections))
+	err := budget.Each(ctx, len(sections), len(sections), func(ctx context.Context, _, i int) error {
+		section := io.NewSectionReader(basis.File, sections[i].offset, sections[i].size)
+		return chunk.Split(ctx, p.opts.Budget, section, average, func(data []byte) error {
+			chunks[i] = append(chunks[i], refOf(data))
+			return nil
+		})
+	})
+	return &recipe{chunks: slices.Concat(chunks...)}, err
 }
 
 // DownloadSize is how many bytes Download would receive.
@@ -79,6 +99,8 @@ type blockDownload struct {
 	basis    *localfs.Source
 	runs     []span
 	received atomic.Int64
+	// copying keeps local copies from spinning on the file's lock in the kernel.
+	copying sync.Mutex
 }
 
 func (d *blockDownload) fill(ctx context.Context, block span, markAt int64) error {
@@ -93,7 +115,10 @@ func (d *blockDownload) fill(ctx context.Context, block span, markAt int64) erro
 		into := func(bucket.Header) io.Writer { return io.NewOffsetWriter(d.out, piece.offset) }
 		if piece.from != fresh {
 			// Should the basis have changed, the digest of the whole tells.
-			if err := digest.Scan(ctx, d.opts.Budget, io.NewSectionReader(d.basis.File, piece.from, piece.size), into(bucket.Header{})); err != nil {
+			d.copying.Lock()
+			err := digest.Scan(ctx, d.opts.Budget, io.NewSectionReader(d.basis.File, piece.from, piece.size), into(bucket.Header{}))
+			d.copying.Unlock()
+			if err != nil {
 				return err
 			}
 			d.opts.Progress(piece.size)

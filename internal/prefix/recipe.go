@@ -35,6 +35,8 @@ type chunkRef struct {
 	sum  digest.Sum
 }
 
+func refOf(data []byte) chunkRef { return chunkRef{uint32(len(data)), digest.Of(data)} }
+
 func recipeKey(content digest.Sum) string { return recipeDir + content.String() }
 
 // averageFor keeps the lists of huge files short.
@@ -52,7 +54,7 @@ func (p *Prefix) cut(ctx context.Context, content io.Reader, average int, each f
 	err := chunk.Split(ctx, p.opts.Budget, content, average, func(data []byte) error {
 		_, _ = whole.Write(data)
 		r.size += int64(len(data))
-		r.chunks = append(r.chunks, chunkRef{uint32(len(data)), digest.Of(data)})
+		r.chunks = append(r.chunks, refOf(data))
 		if each == nil {
 			return nil
 		}

@@ -11,7 +11,6 @@ import (
 	"math/bits"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/treehaul/treehaul/internal/blobs"
@@ -170,7 +169,7 @@ func (s *Store) equip(opts Options) (err error) {
 		}
 	}
 	s.cutter = chunk.NewCutter(s.chunkSize)
-	s.memory = newMemory(total, cmp.Or(opts.Workers, max(4, runtime.GOMAXPROCS(0))), s.maxChunk(), spoolDir)
+	s.memory = newMemory(total, cmp.Or(opts.Workers, max(4, budget.Cores())), s.maxChunk(), spoolDir)
 	s.codec, err = newCodec(cap(s.memory.workers), s.maxChunk())
 	return err
 }

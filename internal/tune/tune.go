@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
-	"runtime"
 	"slices"
 	"time"
 
@@ -98,7 +97,7 @@ func Sweep(ctx context.Context, root string, opts Options) (Result, error) {
 		return Result{}, fault.Refusef("cannot measure %s: it is not a directory", root)
 	}
 	opts.Multiplier, opts.Limit = cmp.Or(opts.Multiplier, DefaultMultiplier), cmp.Or(opts.Limit, DefaultLimit)
-	s := &sweep{root: root, opts: opts, Result: Result{CPUs: runtime.GOMAXPROCS(0), Storage: localfs.StorageOf(root)}}
+	s := &sweep{root: root, opts: opts, Result: Result{CPUs: budget.Cores(), Storage: localfs.StorageOf(root)}}
 	err := s.survey(ctx)
 	if err == nil {
 		err = s.job(ctx, Walk, budget.Listing, s.walk)

@@ -192,11 +192,11 @@ func (w *worker[S]) visit(dir *Dir[S], handle *localfs.Dir, entries []localfs.En
 }
 
 // examine fills e in as far as the options need, and reports whether it is one of the batch's Entries.
-func (w *worker[S]) examine(e *localfs.Entry, direct bool) (keep bool, err error) {
+func (w *worker[S]) examine(e *localfs.Entry, raw bool) (keep bool, err error) {
 	b, opts := &w.batch, &w.opts
 	filled := e.Mode == fs.ModeIrregular || opts.Follow && e.Mode == fs.ModeSymlink
 	if filled {
-		if ok, err := w.fill(e, direct); !ok {
+		if ok, err := w.fill(e, raw); !ok {
 			return false, err
 		}
 	}
@@ -211,18 +211,18 @@ func (w *worker[S]) examine(e *localfs.Entry, direct bool) (keep bool, err error
 		return false, nil
 	}
 	if !filled && (!opts.TypesOnly || e.Mode.IsDir() && (opts.OneFileSystem || w.visited != nil)) {
-		if ok, err := w.fill(e, direct); !ok {
+		if ok, err := w.fill(e, raw); !ok {
 			return false, err
 		}
 	}
 	return w.visited == nil || !e.Mode.IsDir() || w.visited.admit(b.Dir, e, link), nil
 }
 
-func (w *worker[S]) fill(e *localfs.Entry, direct bool) (ok bool, err error) {
+func (w *worker[S]) fill(e *localfs.Entry, raw bool) (ok bool, err error) {
 	if err := w.pace(); err != nil {
 		return false, err
 	}
-	if err := w.batch.Handle.Fill(e, direct); err != nil {
+	if err := w.batch.Handle.Fill(e, raw); err != nil {
 		return false, w.fail(w.batch.Dir, e.Name, err)
 	}
 	return true, nil

@@ -9,14 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func statTerminated(dir int, name *byte, st *unix.Stat_t, direct bool) (ok bool) {
+func statTerminated(dir int, name *byte, st *unix.Stat_t, flags int, raw bool) (ok bool) {
 	var errno syscall.Errno
-	if direct {
+	if raw {
 		_, _, errno = syscall.RawSyscall6(unix.SYS_NEWFSTATAT, uintptr(dir),
-			uintptr(unsafe.Pointer(name)), uintptr(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW, 0, 0)
+			uintptr(unsafe.Pointer(name)), uintptr(unsafe.Pointer(st)), uintptr(flags), 0, 0)
 	} else {
 		_, _, errno = syscall.Syscall6(unix.SYS_NEWFSTATAT, uintptr(dir),
-			uintptr(unsafe.Pointer(name)), uintptr(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW, 0, 0)
+			uintptr(unsafe.Pointer(name)), uintptr(unsafe.Pointer(st)), uintptr(flags), 0, 0)
 	}
 	return errno == 0
 }

@@ -4,4 +4,4 @@ package localfs
 
 import "golang.org/x/sys/unix"
 
-func statTerminated(int, *byte, *unix.Stat_t, bool) (ok bool) { return false }
+func statTerminated(int, *byte, *unix.Stat_t, int, bool) (ok bool) { return false }
