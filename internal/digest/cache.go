@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,11 +51,12 @@ func byKey(a, b record) int {
 // nothing. It is safe for concurrent use.
 type Cache struct {
 	path   string
-	stored []record // sorted
-	used   []atomic.Bool
+	stored []record        // sorted
+	used   []atomic.Uint32 // a bit for each of stored
 
 	mu         sync.Mutex
-	added      [][]record // in blocks, so that growing copies nothing
+	added      [256][]record // by first byte, so that neither growing nor sorting copies them all
+	hasAdded   bool
 	lastChange int64
 }
 
@@ -73,7 +75,7 @@ func (c *Cache) Lookup(key Key) (Sum, bool) {
 	}
 	for ; at < n && c.stored[at].key.head() <= head; at++ {
 		if c.stored[at].key == key {
-			c.used[at].Store(true)
+			c.used[at/32].Or(1 << (at % 32))
 			return c.stored[at].sum, true
 		}
 	}
@@ -95,11 +97,7 @@ func (c *Cache) Add(key Key, sum Sum) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if n := len(c.added); n == 0 || len(c.added[n-1]) == cap(c.added[n-1]) {
-		c.added = append(c.added, make([]record, 0, 1024))
-	}
-	block := &c.added[len(c.added)-1]
-	*block = append(*block, record{key, sum})
+	c.added[key[0]], c.hasAdded = append(c.added[key[0]], record{key, sum}), true
 }
 
 // NoteRead stores the digest of a source that has passed its Check.
@@ -131,15 +129,32 @@ func (c *Cache) Save(complete bool) {
 	defer localfs.WaitPast(c.lastChange)
 	kept := c.stored[:0]
 	for i := range c.stored {
-		if !complete || c.used[i].Load() {
+		if !complete || c.used[i/32].Load()&(1<<(i%32)) != 0 {
 			kept = append(kept, c.stored[i])
 		}
 	}
-	if len(kept) == len(c.stored) && len(c.added) == 0 {
+	if len(kept) == len(c.stored) && !c.hasAdded {
 		return
 	}
-	all := slices.Concat(append(c.added, kept)...)
-	c.stored, c.added = nil, nil
-	slices.SortFunc(all, byKey)
-	writeRecords(c.path, slices.CompactFunc(all, func(a, b record) bool { return a.key == b.key }))
+	writeRecords(c.path, merged(kept, &c.added))
+	c.stored, c.added, c.hasAdded = nil, [256][]record{}, false
+}
+
+// merged gives the records of both in order, each key once.
+func merged(sorted []record, byFirstByte *[256][]record) iter.Seq[record] {
+	return func(yield func(record) bool) {
+		var group []record
+		for first, added := range byFirstByte {
+			group = append(group[:0], added...)
+			for ; len(sorted) > 0 && int(sorted[0].key[0]) == first; sorted = sorted[1:] {
+				group = append(group, sorted[0])
+			}
+			slices.SortFunc(group, byKey)
+			for i, r := range group {
+				if (i == 0 || r.key != group[i-1].key) && !yield(r) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,7 +39,7 @@ func OpenCache(dir string, rehash bool, scope ...string) *Cache {
 		return c
 	}
 	c.stored = readRecords(c.path)
-	c.used = make([]atomic.Bool, len(c.stored))
+	c.used = make([]atomic.Uint32, len(c.stored)/32+1)
 	return c
 }
 
@@ -98,7 +99,7 @@ func readRecords(path string) []record {
 	return records
 }
 
-func writeRecords(path string, records []record) {
+func writeRecords(path string, records iter.Seq[record]) {
 	dir := filepath.Dir(path)
 	if os.MkdirAll(dir, 0o700) != nil {
 		return
@@ -107,17 +108,15 @@ func writeRecords(path string, records []record) {
 		pruneUnused(dir) // the directory only grows when a scope is new
 	}
 	_ = localfs.WriteFile(path, 0o600, false, func(w io.Writer) error {
-		_, err := io.WriteString(w, cacheMagic)
+		_, _ = io.WriteString(w, cacheMagic) // the writer keeps an error for its last call
 		var raw [recordSize]byte
 		var crc uint32
-		for i := 0; i < len(records) && err == nil; i++ {
-			copy(raw[copy(raw[:], records[i].key[:]):], records[i].sum[:])
+		for r := range records {
+			copy(raw[copy(raw[:], r.key[:]):], r.sum[:])
 			crc = crc32.Update(crc, castagnoli, raw[:])
-			_, err = w.Write(raw[:])
+			_, _ = w.Write(raw[:])
 		}
-		if err == nil {
-			_, err = w.Write(binary.LittleEndian.AppendUint32(nil, crc))
-		}
+		_, err := w.Write(binary.LittleEndian.AppendUint32(nil, crc))
 		return err
 	})
 }
