@@ -10,6 +10,7 @@ import (
 // runs in a child process, so that it is measured exactly as a peer is.
 var baselines = map[string]func(args []string) error{
 	"upload-one-at-a-time":   uploadOneAtATime,
+	"bare-calls":             bareCalls,
 	"walk-each-root":         walkEachRoot,
 	"md5-sequential":         md5Baseline(md5Sequential),
 	"md5-pool-one-walker":    md5Baseline(md5PoolOneWalker),

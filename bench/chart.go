@@ -48,10 +48,10 @@ func readTimings(report string) map[string][]timing {
 	return timings
 }
 
-// fastestPeer leaves out treehaul's own variants, and dd, which shows the disk's limit and does not do the job.
+// fastestPeer leaves out treehaul's own variants, and the rows that show the disk's or the kernel's limit and do not do the job.
 func fastestPeer(rows []timing) (best timing) {
 	for _, row := range rows {
-		isPeer := !strings.HasPrefix(row.command, "treehaul") && !strings.HasPrefix(row.command, "dd ")
+		isPeer := !strings.HasPrefix(row.command, "treehaul") && !strings.HasPrefix(row.command, "dd ") && row.command != bareCallsName
 		if isPeer && (best.took == 0 || row.took < best.took) {
 			best = row
 		}

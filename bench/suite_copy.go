@@ -2,6 +2,8 @@ package main
 
 import "errors"
 
+const bareCallsName = "the same system calls, and nothing else"
+
 func copySuite() []benchCase {
 	bigFiles := equalFiles("ten-200mb", 10, 200*mB)
 	smallFiles := shape{files: 50_000, meanSize: 8 * kB, perDir: 50, fanOut: 10}.dataset("files-50k")
@@ -26,6 +28,7 @@ func copySuite() []benchCase {
 					{name: "treehaul copy", run: copying(src, sameTree, e.treehaul("copy"))},
 					{name: "cp -a", needs: "cp", speedup: 2, run: copying(src, sameTree, program("cp", "-a"))},
 					{name: "cpz", needs: "cpz", speedup: 0.9, run: copying(src, sameContent, program("cpz"))},
+					{name: bareCallsName, run: copying(src, sameContent, baseline("bare-calls"))},
 				}, err
 			},
 		},

@@ -21,4 +21,5 @@ func mountThrowaway(string) (func() error, error) { return nil, errNeedsLinux }
 func lockDirectory(string) (*os.File, error)      { return nil, errNeedsLinux }
 func unmountLeftover(string)                      {}
 func describeMachine(string) string               { return "" }
+func bareCalls([]string) error                    { return errNeedsLinux }
 func changeStamp(string) (string, error)          { return "", errNeedsLinux }
