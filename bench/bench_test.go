@@ -83,6 +83,23 @@ func TestReportJudgesMediansAndWorstCounts(t *testing.T) {
 	}
 }
 
+func TestRunThatWentToTheDiskIsRepeatedUnlessItIsAStep(t *testing.T) {
+	for steps, want := range map[bool]string{false: "| 1.00 s |", true: "| 2.00 s |"} {
+		runs := 0
+		report, err := runFake(t, 3, benchCase{steps: steps}, contender{name: "a", once: !steps, run: func(t *trial) error {
+			t.sample.wall = time.Second
+			t.record(peakMemory, mB)
+			if runs++; runs == 1 {
+				t.sample.wall = 2 * time.Second
+				t.record(readFromDisk, gB)
+			}
+			return nil
+		}})
+		testkit.Must(t, err)
+		wantRow(t, report, "a", want, "| 1 run |")
+	}
+}
+
 func TestWrongResultsFail(t *testing.T) {
 	src := t.TempDir()
 	testkit.Must(t, writeFile(filepath.Join(src, "f"), 1, 100, 0o644))

@@ -126,7 +126,7 @@ func (c *caseResult) cells(r *row) ([]string, verdict) {
 // ratio is how many times as fast as r the first row is, or 0 if there is no such figure.
 func (c *caseResult) ratio(r *row) float64 {
 	first := c.rows[0]
-	if c.noRatio || r == first || first.err != nil || len(first.samples) == 0 {
+	if c.noRatio || c.steps || r == first || first.err != nil || len(first.samples) == 0 {
 		return 0
 	}
 	return float64(median(r.sorted(wallTime))) / float64(median(first.sorted(wallTime)))

@@ -136,7 +136,9 @@ func (e *env) makeWorkDirectory(result *caseResult) error {
 // one, so that neither a slow minute nor a place in the order favours any.
 func (e *env) runRounds(result *caseResult) error {
 	rounds := e.opts.rounds
-	if result.maxRounds > 0 {
+	if result.steps {
+		rounds = 1
+	} else if result.maxRounds > 0 {
 		rounds = min(rounds, result.maxRounds)
 	}
 	for round := range rounds {
@@ -164,6 +166,9 @@ func (e *env) runRounds(result *caseResult) error {
 // runWarm repeats a trial that had to go to the disk, which has brought its
 // data back: some hosts evict pages that were idle for a minute.
 func (e *env) runWarm(of *caseResult, c contender) (s sample, err error) {
+	if of.steps {
+		return e.runTrial(of, c) // a repeat would find its work done
+	}
 	for range 3 {
 		s, err = e.runTrial(of, c)
 		if err != nil || s.counts[readFromDisk] == 0 || of.cold || e.opts.cold || s.wall > 10*time.Second {

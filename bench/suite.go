@@ -35,6 +35,7 @@ type benchCase struct {
 	manyFiles bool // write to a throwaway file system, and delete nothing between runs
 	long      bool // takes many minutes, so runs only when asked for
 	noRatio   bool // the contenders do different jobs
+	steps     bool // each contender finds what the one before left: they run once, in order, without ratios
 
 	section string // its suite's heading in the report
 

@@ -25,7 +25,7 @@ var (
 func inventorySuite() []benchCase {
 	return []benchCase{
 		{name: "inventory-round", title: "scan 5,000 roots and store the results", data: []dataset{userDirs5k}, setup: inventoryRound},
-		{name: "inventory-100k", title: "an inventory of 100,000 empty roots", noRatio: true, maxRounds: 1, setup: inventoryOfMany},
+		{name: "inventory-100k", title: "an inventory of 100,000 empty roots", steps: true, setup: inventoryOfMany},
 		{
 			name: "inventory-s3", title: "scan 600 S3 prefixes, 50 ms a request, 4 at once in each worker",
 			data: []dataset{userDirs600}, maxRounds: 3, setup: inventoryOnS3,
@@ -163,7 +163,7 @@ func inventoryOfMany(e *env) ([]contender, error) {
 	databases, err := newInventoryDatabases(e)
 	var contenders []contender
 	for _, kind := range []string{"SQLite", "PostgreSQL"} {
-		var inventory command // the only round takes the steps in order
+		var inventory command
 		step := func(name string, most time.Duration, field string, run func(*trial) error) {
 			c := contender{name: "treehaul inventory " + name + ", " + kind, run: func(t *trial) error {
 				if err := run(t); err != nil {

@@ -5,7 +5,7 @@ func limitsSuite() []benchCase {
 	return []benchCase{
 		{
 			name: "million-dir", title: "a million files to a directory", data: []dataset{files1M},
-			maxRounds: 1, manyFiles: true, long: true, noRatio: true,
+			steps: true, manyFiles: true, long: true,
 			setup: func(e *env) ([]contender, error) {
 				src, dst := e.path(files1M), e.join("copy")
 				sync := func(t *trial) error {
@@ -14,7 +14,6 @@ func limitsSuite() []benchCase {
 					}
 					return sameTree(src, dst)
 				}
-				// In a single round, contenders run in this order.
 				return []contender{
 					{name: "treehaul sync", limits: million, run: sync},
 					{name: "treehaul sync, again", limits: million, run: sync},
@@ -24,14 +23,14 @@ func limitsSuite() []benchCase {
 		},
 		{
 			name: "million-s3", title: "a million files to S3 and back", data: []dataset{files1M},
-			maxRounds: 1, manyFiles: true, long: true, noRatio: true,
+			steps: true, manyFiles: true, long: true,
 			setup: func(e *env) ([]contender, error) {
 				return thereAndBack(e, e.path(files1M), loopback, million)
 			},
 		},
 		{
 			name: "ulimit", title: "under `ulimit -n 256`, S3 at 50 ms a request", data: []dataset{build1GB},
-			maxRounds: 1, noRatio: true, openFiles: 256,
+			steps: true, openFiles: 256,
 			setup: func(e *env) ([]contender, error) {
 				src := e.path(build1GB)
 				s3, err := thereAndBack(e, src, distant, nil)
@@ -44,7 +43,7 @@ func limitsSuite() []benchCase {
 	}
 }
 
-// thereAndBack returns three steps on one bucket, for a case of a single round. Each starts from an empty cache.
+// thereAndBack returns three steps on one bucket. Each starts from an empty cache.
 func thereAndBack(e *env, src string, l link, limits []limit) ([]contender, error) {
 	c := e.treehaulSync()
 	b, err := e.newBucket()

@@ -32,10 +32,10 @@ func serveSuite() []benchCase {
 		serveWorkers("serve-workers", "", 0),
 		serveWorkers("serve-workers-512mb", ", the server limited to 512 MB", 512*mB),
 		serveWorkers("serve-workers-2gb", ", the server limited to 2 GB", 2*gB),
-		{name: "serve-clients", title: "64 clients upload, then download", data: []dataset{served64}, maxRounds: 1, noRatio: true, setup: serveClients},
+		{name: "serve-clients", title: "64 clients upload, then download", data: []dataset{served64}, steps: true, setup: serveClients},
 		{name: "serve-insert", title: "1 KB inserted, synced to a store", data: []dataset{served300MB}, maxRounds: 1, setup: serveInsert},
-		{name: "serve-sync", title: "small files to a store and back", data: []dataset{served20k}, maxRounds: 1, noRatio: true, manyFiles: true, setup: serveSync},
-		{name: "serve-million", title: "a page of a folder, as a store fills", maxRounds: 1, noRatio: true, long: true, setup: serveMillion},
+		{name: "serve-sync", title: "small files to a store and back", data: []dataset{served20k}, steps: true, manyFiles: true, setup: serveSync},
+		{name: "serve-million", title: "a page of a folder, as a store fills", steps: true, long: true, setup: serveMillion},
 	}
 }
 
