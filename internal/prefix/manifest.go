@@ -1,19 +1,16 @@
 package prefix
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"slices"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/treehaul/treehaul/internal/digest"
 	"github.com/treehaul/treehaul/internal/fault"
@@ -25,6 +22,8 @@ const (
 	checkpointEvery = time.Minute
 	// manyEntries make a manifest of some megabytes.
 	manyEntries = 50_000
+	// linesInFrame written entries are packed at a time.
+	linesInFrame = 4096
 )
 
 type manifestState struct {
@@ -34,21 +33,9 @@ type manifestState struct {
 	// raced means that another run wrote here meanwhile.
 	raced bool
 	due   time.Time
-}
-
-// manifestLine is one entry of the manifest.
-type manifestLine struct {
-	Key    string `json:"key"`
-	ETag   string `json:"etag"`
-	Size   int64  `json:"size"`
-	BLAKE3 string `json:"blake3"`
-	// Listed, Mode and Mtime are a copy of the object's metadata, if Described.
-	Described bool   `json:"described,omitempty"`
-	Listed    int64  `json:"listed,omitempty"`
-	Mode      uint32 `json:"mode,omitempty"`
-	Mtime     int64  `json:"mtime,omitempty"`
-	// WrittenBy bounds the server's time of a write that was never listed.
-	WrittenBy int64 `json:"written_by,omitempty"`
+	// recent are small objects that this run wrote, and packed the lines of earlier ones.
+	recent []*Entry
+	packed [][]byte
 }
 
 // loadManifest adds what the manifest knows to the listed entries.
@@ -76,23 +63,7 @@ func decodeManifest(data []byte, each func(*manifestLine)) error {
 	if err != nil {
 		return err
 	}
-	text, err := zstd.NewReader(bytes.NewReader(payload), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(32<<20))
-	if err != nil {
-		return err
-	}
-	defer text.Close()
-	lines := bufio.NewScanner(text)
-	for lines.Scan() {
-		var line manifestLine
-		if json.Unmarshal(lines.Bytes(), &line) != nil {
-			return errDamaged
-		}
-		each(&line)
-	}
-	if lines.Err() != nil {
-		return errDamaged
-	}
-	return nil
+	return decodeLines(payload, each)
 }
 
 func (p *Prefix) applyLine(line *manifestLine) {
@@ -114,30 +85,46 @@ func (p *Prefix) applyLine(line *manifestLine) {
 
 // encodeManifest is called with p.mu held.
 func (p *Prefix) encodeManifest(w io.Writer) error {
-	text, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	if err != nil {
-		return err
-	}
-	lines, now := json.NewEncoder(text), p.bucket.AnsweredBy()
-	for _, e := range p.entries {
-		if e.gone || e.Digest.IsZero() || !e.ETag.Known() {
-			continue
-		}
-		line := manifestLine{Key: e.Key, ETag: e.ETag.String(), Size: e.Size, BLAKE3: e.Digest.String()}
-		if e.Described && (e.Listed != 0 || !p.manifest.raced) {
-			line.Described, line.Listed, line.Mtime = true, e.Listed, e.Mtime
-			if e.Listed == 0 {
-				line.WrittenBy = now
-			}
-			if e.HasMode {
-				line.Mode = localfs.UnixMode(e.Mode)
-			}
-		}
-		if err := lines.Encode(line); err != nil {
+	for _, frame := range p.manifest.packed {
+		if err := copyFrame(w, frame, p.manifest.raced); err != nil {
 			return err
 		}
 	}
-	return text.Close()
+	return encodeLines(w, p.linesOf(p.entries, p.manifest.recent))
+}
+
+func (p *Prefix) linesOf(groups ...[]*Entry) iter.Seq[*manifestLine] {
+	return func(yield func(*manifestLine) bool) {
+		now := p.bucket.AnsweredBy()
+		for _, entries := range groups {
+			for _, e := range entries {
+				if !e.gone && !e.Digest.IsZero() && e.ETag.Known() && !yield(lineOf(e, now, p.manifest.raced)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// keep remembers a written entry, with p.mu held. Only the manifest needs most
+// of them again, and its lines take a third of the memory and hold no pointers.
+func (p *Prefix) keep(e *Entry) {
+	if e.Size >= recipeSize {
+		p.entries = append(p.entries, e) // its chunk list must outlive Finish
+		return
+	}
+	m := &p.manifest
+	if m.recent = append(m.recent, e); len(m.recent) < linesInFrame {
+		return
+	}
+	var frame bytes.Buffer
+	if encodeLines(&frame, p.linesOf(m.recent)) != nil {
+		return
+	}
+	for _, e := range m.recent {
+		e.packed = true
+	}
+	m.packed, m.recent = append(m.packed, bytes.Clone(frame.Bytes())), nil
 }
 
 // record notes that this run wrote e over old, which may be nil.
@@ -146,7 +133,8 @@ func (p *Prefix) record(ctx context.Context, e, old *Entry) {
 	if old != nil {
 		old.gone = true
 	}
-	p.entries, p.manifest.stale = append(p.entries, e), true
+	p.keep(e)
+	p.manifest.stale = true
 	started := time.Now()
 	due := started.After(p.manifest.due)
 	if due {
@@ -175,7 +163,7 @@ func (p *Prefix) saveManifest(ctx context.Context) {
 	}
 	p.mu.Lock()
 	p.manifest.stale, p.manifest.raced = false, p.manifest.raced || raced
-	body, discard, err := sealedBody("manifest", len(p.entries) > manyEntries, p.encodeManifest)
+	body, discard, err := sealedBody("manifest", len(p.entries)+linesInFrame*len(p.manifest.packed) > manyEntries, p.encodeManifest)
 	p.mu.Unlock()
 	if err == nil {
 		etag, err = p.writeOwn(ctx, manifestKey, body)

@@ -49,6 +49,8 @@ type Entry struct {
 	// Described says that Meta is the object's.
 	Described bool
 	gone      bool
+	// packed says that the Prefix keeps only its manifest line.
+	packed bool
 }
 
 // Options are what a Prefix draws on.

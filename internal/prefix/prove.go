@@ -142,6 +142,9 @@ func (p *Prefix) Adopt(e *Entry, sum digest.Sum) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	e.Digest = sum
+	if e.packed {
+		e.packed, p.entries = false, append(p.entries, e) // a later line overrules an earlier one
+	}
 	// Credentials that cannot read the manifest would otherwise rewrite it on every run.
 	p.manifest.stale = p.manifest.stale || !p.noReads.Load()
 }
