@@ -31,7 +31,7 @@ type localFile struct {
 // objectKey stands for the fact that a file holds the content of an object
 // that has no recorded digest.
 func objectKey(info *localfs.Info, e *prefix.Entry) digest.Key {
-	return digest.KeyOf("object "+e.ETag.String()+" "+strconv.FormatInt(e.Listed, 10)+" "+e.Key, info)
+	return digest.KeyOf("object "+e.ETag.String()+" "+strconv.FormatInt(e.Listed, 10)+" "+e.Key.String(), info)
 }
 
 // digestOf returns the digest of a file's content or a symlink's target.

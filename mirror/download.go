@@ -71,7 +71,7 @@ func (r *run) downloadBy(ctx context.Context, through route, via *downloadRoute,
 	var odd []*prefix.Entry
 	root.from, odd = treeOf(objects, remoteRules, func(name string) bool { return localfs.ValidName(name) && !localfs.IsTempName(name) })
 	for _, e := range odd {
-		_ = r.errors.Add("copy", root.src.Base+e.Key, errors.New("this key cannot be a file's path here"))
+		_ = r.errors.Add("copy", root.src.Base+e.Key.String(), errors.New("this key cannot be a file's path here"))
 	}
 	if root.to != nil && root.from.dir.find(filter.IgnoreFile) == nil {
 		root.from.dir.hide(filter.IgnoreFile) // deleting it would expose what it protects to the next run

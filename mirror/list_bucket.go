@@ -30,30 +30,31 @@ func treeOf(objects []*prefix.Entry, rules *filter.Filter, validName func(string
 		}
 	}
 	for _, object := range objects {
-		if !allNames(strings.TrimSuffix(object.Key, "/"), validName) || strings.HasSuffix(object.Key, "/") && object.Size > 0 {
-			if !rules.Excludes(strings.TrimSuffix(object.Key, "/"), strings.HasSuffix(object.Key, "/")) {
+		key := object.Key.String()
+		if !allNames(strings.TrimSuffix(key, "/"), validName) || strings.HasSuffix(key, "/") && object.Size > 0 {
+			if !rules.Excludes(strings.TrimSuffix(key, "/"), strings.HasSuffix(key, "/")) {
 				odd = append(odd, object)
 			}
 			continue
 		}
 		depth := len(open)
-		for !strings.HasPrefix(object.Key, open[depth-1].path) {
+		for !strings.HasPrefix(key, open[depth-1].path) {
 			depth--
 		}
 		closeTo(depth)
 		for more := true; more; {
 			parent := open[len(open)-1]
-			name, rest, isDir := strings.Cut(object.Key[len(parent.path):], "/")
-			path := object.Key[:len(parent.path)+len(name)]
+			name, rest, isDir := strings.Cut(key[len(parent.path):], "/")
+			path := key[:len(parent.path)+len(name)]
 			verdict := rules.Decide(path, isDir, parent.verdict)
 			if verdict == filter.Excluded {
 				parent.dir.hide(name)
 				break
 			}
-			n := node{name: name, info: aFile, object: object}
+			n := node{name: object.Key.Name(), info: aFile, object: object} // name would keep all of key in memory
 			if more = rest != ""; isDir {
-				n.info, n.dir = aDir, &folder{searched: verdict == filter.Searched}
-				open = append(open, level{object.Key[:len(path)+1], n.dir, verdict})
+				n.name, n.info, n.dir = name, aDir, &folder{searched: verdict == filter.Searched}
+				open = append(open, level{key[:len(path)+1], n.dir, verdict})
 			}
 			if more {
 				n.object = nil

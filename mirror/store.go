@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -88,14 +87,14 @@ func (f *storeFolder) List(ctx context.Context, listed func(int64)) (objects []*
 		listed := &entries[i]
 		key, inside := strings.CutPrefix(listed.Exact(), above)
 		e := &prefix.Entry{
-			Key: key, Size: listed.Size, Digest: digest.Sum(listed.ETag), Described: true,
+			Key: prefix.KeyOf(key), Size: listed.Size, Digest: digest.Sum(listed.ETag), Described: true,
 			Meta: prefix.Meta{Mtime: storeapi.Nanos(listed.Mtime), Mode: fs.FileMode(listed.Mode), HasMode: true},
 		}
 		switch {
 		case !inside || e.Size < 0 || e.Mode.IsDir() != e.Digest.IsZero():
 			return nil, errors.New("the store's listing is malformed")
 		case e.Mode.IsDir():
-			e.Key += "/"
+			e.Key = prefix.KeyOf(key + "/")
 		case listed.Damaged:
 			f.damaged[e] = true
 		}
@@ -104,7 +103,7 @@ func (f *storeFolder) List(ctx context.Context, listed func(int64)) (objects []*
 		}
 		objects = append(objects, e)
 	}
-	slices.SortFunc(objects, func(a, b *prefix.Entry) int { return strings.Compare(a.Key, b.Key) })
+	prefix.SortByKey(objects)
 	return objects, nil
 }
 

@@ -100,7 +100,7 @@ type placedPart struct {
 func (f *storeFolder) parts(ctx context.Context, e *prefix.Entry) (placed []placedPart, err error) {
 	var parts []storeapi.Part
 	if !f.isOneChunk(e) {
-		if parts, err = f.client.Parts(ctx, f.location.Join(e.Key)); err != nil {
+		if parts, err = f.client.Parts(ctx, f.location.Join(e.Key.String())); err != nil {
 			return nil, err
 		}
 	} else if e.Size > 0 {

@@ -80,7 +80,7 @@ func (u *storeUpload) sendBatch(ctx context.Context, steps []*step, last bool) (
 			continue
 		}
 		if err == nil && u.opts.ReadBack {
-			err = u.readBack(ctx, &prefix.Entry{Key: s.key(), Size: file.Size, Digest: digest.Sum(file.ETag)})
+			err = u.readBack(ctx, &prefix.Entry{Key: prefix.KeyOf(s.key()), Size: file.Size, Digest: digest.Sum(file.ETag)})
 		}
 		s.sent = min(s.sent, s.size())
 		u.meter.Files.Add(1)

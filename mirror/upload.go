@@ -120,7 +120,7 @@ func (u *uploadRoute) planBackups(rules filter.Rules, open func(bucket.Location)
 func (u *uploadRoute) tree(rules *filter.Filter) *node {
 	root, odd := treeOf(u.stock[0].objects, rules, func(name string) bool { return name != "" && name != "." && name != ".." })
 	if len(odd) > 0 && u.opts.Delete {
-		u.note(fmt.Sprintf("leaving %s that no file could have made, such as %s", show.Count(int64(len(odd)), "key", "keys"), u.prefix.Location.URL(odd[0].Key)))
+		u.note(fmt.Sprintf("leaving %s that no file could have made, such as %s", show.Count(int64(len(odd)), "key", "keys"), u.prefix.Location.URL(odd[0].Key.String())))
 	}
 	for _, other := range u.stock[1:] {
 		if !slices.ContainsFunc(other.objects, func(e *prefix.Entry) bool { return !e.Digest.IsZero() }) {

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -170,8 +169,8 @@ func (u *uploadRoute) basis(s *step) prefix.Origin {
 		return prefix.Origin{Prefix: u.prefix, Entry: s.to.object}
 	}
 	for _, other := range u.stock[1:] {
-		if i, found := slices.BinarySearchFunc(other.objects, s.key(), func(e *prefix.Entry, key string) int { return cmp.Compare(e.Key, key) }); found {
-			return prefix.Origin{Prefix: other.prefix, Entry: other.objects[i]}
+		if e := prefix.Find(other.objects, s.key()); e != nil {
+			return prefix.Origin{Prefix: other.prefix, Entry: e}
 		}
 	}
 	return prefix.Origin{}

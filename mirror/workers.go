@@ -42,28 +42,14 @@ func (r *run) each(ctx context.Context, load budget.Load, n int, fn func(ctx con
 	return budget.Each(ctx, len(workers), n, func(ctx context.Context, worker, i int) error { return fn(ctx, &workers[worker], i) })
 }
 
-// eachStep calls fn for every step. Big files go first, so that none is left
-// to run alone at the end. On a disk, a directory's small files go to one
-// worker, since workers in one directory queue for its lock.
+// eachStep calls fn for every step, and may reorder steps. Big files go first, so
+// that none is left to run alone at the end. On a disk, a directory's small files
+// go to one worker, since workers in one directory queue for its lock.
 func (r *run) eachStep(ctx context.Context, load budget.Load, steps []*step, fn func(context.Context, *worker, *step) error) error {
 	const big = 1 << 20
-	most := 1
-	if load != budget.Network {
-		most = min(len(steps)/(4*r.budget.Workers(load))+1, 512)
-	}
-	type task struct{ start, end int32 } // small, as there may be one for each of millions
-	tasks := make([]task, 0, len(steps)/most)
-	for start := 0; start < len(steps); {
-		end := start + 1
-		for steps[start].size() < big && end < len(steps) && end-start < most && steps[end].dir == steps[start].dir && steps[end].size() < big {
-			end++
-		}
-		tasks, start = append(tasks, task{int32(start), int32(end)}), end
-	}
-	weight := func(t task) int64 { return max(steps[t.start].size(), big-1) }
-	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(weight(b), weight(a)) })
-	return r.each(ctx, load, len(tasks), func(ctx context.Context, w *worker, i int) error {
-		for _, s := range steps[tasks[i].start:tasks[i].end] {
+	bigFirst := func(a, b *step) int { return cmp.Compare(max(b.size(), big-1), max(a.size(), big-1)) }
+	inTurn := func(ctx context.Context, w *worker, task []*step) error {
+		for _, s := range task {
 			if ctx.Err() != nil {
 				break
 			}
@@ -73,5 +59,20 @@ func (r *run) eachStep(ctx context.Context, load budget.Load, steps []*step, fn 
 			r.meter.Files.Add(1)
 		}
 		return nil
-	})
+	}
+	if load == budget.Network {
+		slices.SortStableFunc(steps, bigFirst)
+		return r.each(ctx, load, len(steps), func(ctx context.Context, w *worker, i int) error { return inTurn(ctx, w, steps[i:i+1]) })
+	}
+	most := min(len(steps)/(4*r.budget.Workers(load))+1, 512)
+	tasks := make([][]*step, 0, len(steps)/most)
+	for start := 0; start < len(steps); {
+		end := start + 1
+		for steps[start].size() < big && end < len(steps) && end-start < most && steps[end].dir == steps[start].dir && steps[end].size() < big {
+			end++
+		}
+		tasks, start = append(tasks, steps[start:end]), end
+	}
+	slices.SortStableFunc(tasks, func(a, b []*step) int { return bigFirst(a[0], b[0]) })
+	return r.each(ctx, load, len(tasks), func(ctx context.Context, w *worker, i int) error { return inTurn(ctx, w, tasks[i]) })
 }

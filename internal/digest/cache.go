@@ -1,10 +1,10 @@
 package digest
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
 	"iter"
+	"math/bits"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,59 +32,34 @@ func KeyOf(about string, files ...*localfs.Info) Key {
 	return Key(sum[:16])
 }
 
-type record struct {
-	key Key
-	sum Sum
-}
-
-func (k *Key) head() uint64 { return binary.BigEndian.Uint64(k[:]) }
-
-func byKey(a, b record) int {
-	if order := cmp.Compare(a.key.head(), b.key.head()); order != 0 {
-		return order
-	}
-	return bytes.Compare(a.key[8:], b.key[8:])
-}
-
 // Cache holds the facts of one scope, such as a root. It is disposable: no
 // failure to read or write it is reported. A nil Cache knows nothing and keeps
 // nothing. It is safe for concurrent use.
 type Cache struct {
 	path   string
-	stored []record        // sorted
+	stored stored
 	used   []atomic.Uint32 // a bit for each of stored
 
 	mu         sync.Mutex
-	added      [256][]record // by first byte, so that neither growing nor sorting copies them all
-	hasAdded   bool
+	added      added
 	lastChange int64
 }
 
 // Lookup returns what was stored under key before this run.
 func (c *Cache) Lookup(key Key) (Sum, bool) {
-	if c == nil || len(c.stored) == 0 {
+	if c == nil || c.stored.count == 0 {
 		return Sum{}, false
 	}
-	// Keys are uniform, so two guesses by proportion land within a few records.
-	n, head := len(c.stored), key.head()
-	at := int(float64(head) / (1 << 64) * float64(n-1))
-	at += int((float64(head) - float64(c.stored[at].key.head())) / (1 << 64) * float64(n))
-	at = min(max(at, 0), n-1)
-	for at > 0 && c.stored[at].key.head() >= head {
-		at--
+	sum, at, found := c.stored.find(key)
+	if found {
+		c.used[at/32].Or(1 << (at % 32))
 	}
-	for ; at < n && c.stored[at].key.head() <= head; at++ {
-		if c.stored[at].key == key {
-			c.used[at/32].Or(1 << (at % 32))
-			return c.stored[at].sum, true
-		}
-	}
-	return Sum{}, false
+	return sum, found
 }
 
 // Digest returns the stored digest of the file that info describes.
 func (c *Cache) Digest(info *localfs.Info) (Sum, bool) {
-	if c == nil || len(c.stored) == 0 {
+	if c == nil || c.stored.count == 0 {
 		return Sum{}, false
 	}
 	return c.Lookup(FileKey(info))
@@ -97,7 +72,7 @@ func (c *Cache) Add(key Key, sum Sum) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.added[key[0]], c.hasAdded = append(c.added[key[0]], record{key, sum}), true
+	c.added.add(record{key, sum}, filepath.Dir(c.path))
 }
 
 // NoteRead stores the digest of a source that has passed its Check.
@@ -127,27 +102,32 @@ func (c *Cache) Save(complete bool) {
 		return
 	}
 	defer localfs.WaitPast(c.lastChange)
-	kept := c.stored[:0]
-	for i := range c.stored {
-		if !complete || c.used[i/32].Load()&(1<<(i%32)) != 0 {
-			kept = append(kept, c.stored[i])
-		}
+	used := 0
+	for i := range c.used {
+		used += bits.OnesCount32(c.used[i].Load())
 	}
-	if len(kept) == len(c.stored) && !c.hasAdded {
-		return
+	if c.added.count > 0 || complete && used < c.stored.count {
+		writeRecords(c.path, c.merged(complete))
 	}
-	writeRecords(c.path, merged(kept, &c.added))
-	c.stored, c.added, c.hasAdded = nil, [256][]record{}, false
+	c.stored.close()
+	c.added.discard()
 }
 
-// merged gives the records of both in order, each key once.
-func merged(sorted []record, byFirstByte *[256][]record) iter.Seq[record] {
+// merged gives the records to keep in order, each key once.
+func (c *Cache) merged(onlyUsed bool) iter.Seq[record] {
 	return func(yield func(record) bool) {
+		defer c.stored.close() // Windows cannot replace a file that is open
 		var group []record
-		for first, added := range byFirstByte {
-			group = append(group[:0], added...)
-			for ; len(sorted) > 0 && int(sorted[0].key[0]) == first; sorted = sorted[1:] {
-				group = append(group, sorted[0])
+		at, unread := 0, c.stored.from(0)
+		for first := range 256 {
+			group = c.added.appendGroup(group[:0], byte(first))
+			for len(unread) > 0 && int(unread[0].key[0]) == first {
+				if !onlyUsed || c.used[at/32].Load()&(1<<(at%32)) != 0 {
+					group = append(group, unread[0])
+				}
+				if at, unread = at+1, unread[1:]; len(unread) == 0 {
+					unread = c.stored.from(at)
+				}
 			}
 			slices.SortFunc(group, byKey)
 			for i, r := range group {

@@ -1,7 +1,8 @@
 package digest
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -26,6 +27,38 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+type record struct {
+	key Key
+	sum Sum
+}
+
+func recordOf(raw []byte) record { return record{Key(raw), Sum(raw[len(Key{}):])} }
+
+func (r *record) appendTo(raw []byte) []byte { return append(append(raw, r.key[:]...), r.sum[:]...) }
+
+// readRecords appends the n records at offset, or none if it cannot read them all.
+func readRecords(records []record, file io.ReaderAt, offset int64, n int) []record {
+	raw := make([]byte, n*recordSize)
+	if _, err := file.ReadAt(raw, offset); err != nil {
+		return records
+	}
+	for ; len(raw) > 0; raw = raw[recordSize:] {
+		records = append(records, recordOf(raw))
+	}
+	return records
+}
+
+func (k Key) head() uint64 { return binary.BigEndian.Uint64(k[:]) }
+
+func (k Key) compare(other Key) int {
+	if order := cmp.Compare(k.head(), other.head()); order != 0 {
+		return order
+	}
+	return bytes.Compare(k[8:], other[8:])
+}
+
+func byKey(a, b record) int { return a.key.compare(b.key) }
+
 // OpenCache loads the cache that scope names below dir, or returns nil for no
 // dir. With rehash it starts empty.
 func OpenCache(dir string, rehash bool, scope ...string) *Cache {
@@ -38,8 +71,8 @@ func OpenCache(dir string, rehash bool, scope ...string) *Cache {
 		_ = os.Remove(c.path)
 		return c
 	}
-	c.stored = readRecords(c.path)
-	c.used = make([]atomic.Uint32, len(c.stored)/32+1)
+	c.stored = openStored(c.path)
+	c.used = make([]atomic.Uint32, c.stored.count/32+1)
 	return c
 }
 
@@ -65,40 +98,6 @@ func Canonical(path string) string {
 	return path
 }
 
-func readRecords(path string) []record {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil
-	}
-	in := bufio.NewReaderSize(file, 64<<10)
-	magic := make([]byte, len(cacheMagic))
-	if _, err := io.ReadFull(in, magic); err != nil || string(magic) != cacheMagic {
-		return nil
-	}
-	records := make([]record, max(int(info.Size())-len(cacheMagic)-crc32.Size, 0)/recordSize)
-	var raw [recordSize]byte
-	var crc uint32
-	for i := range records {
-		if _, err := io.ReadFull(in, raw[:]); err != nil {
-			return nil
-		}
-		crc = crc32.Update(crc, castagnoli, raw[:])
-		records[i] = record{Key(raw[:]), Sum(raw[len(Key{}):])}
-	}
-	if _, err := io.ReadFull(in, raw[:crc32.Size]); err != nil || binary.LittleEndian.Uint32(raw[:]) != crc {
-		return nil
-	}
-	if now := time.Now(); now.Sub(info.ModTime()) > unusedLife/10 {
-		_ = os.Chtimes(path, now, now)
-	}
-	return records
-}
-
 func writeRecords(path string, records iter.Seq[record]) {
 	dir := filepath.Dir(path)
 	if os.MkdirAll(dir, 0o700) != nil {
@@ -112,8 +111,7 @@ func writeRecords(path string, records iter.Seq[record]) {
 		var raw [recordSize]byte
 		var crc uint32
 		for r := range records {
-			copy(raw[copy(raw[:], r.key[:]):], r.sum[:])
-			crc = crc32.Update(crc, castagnoli, raw[:])
+			crc = crc32.Update(crc, castagnoli, r.appendTo(raw[:0]))
 			_, _ = w.Write(raw[:])
 		}
 		_, err := w.Write(binary.LittleEndian.AppendUint32(nil, crc))

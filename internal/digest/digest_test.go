@@ -2,9 +2,12 @@ package digest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 	"testing/iotest"
 
@@ -70,6 +73,45 @@ func TestCacheFindsExactlyWhatWasStored(t *testing.T) {
 	}
 }
 
+func TestABigCacheStaysOutOfMemory(t *testing.T) {
+	const facts = mostLoaded + 7
+	fact := func(n int) (key Key, sum Sum) {
+		binary.BigEndian.PutUint64(key[:], uint64(n+1)*0x9e3779b97f4a7c15)
+		binary.BigEndian.PutUint64(sum[:], uint64(n))
+		return key, sum
+	}
+	dir := t.TempDir()
+	c := OpenCache(dir, false, "scope")
+	for n := range facts {
+		c.Add(fact(n))
+	}
+	if held := len(slices.Concat(c.added.groups[:]...)); held != 7 {
+		t.Errorf("%d new facts are in memory", held)
+	}
+	c.Save(true)
+
+	// The second run uses every hundredth fact and adds one, and the third finds just those.
+	for run, known := range []func(int) bool{
+		func(n int) bool { return n < facts },
+		func(n int) bool { return n < facts && n%100 == 0 || n == 2*facts },
+	} {
+		if c = OpenCache(dir, false, "scope"); run == 0 && c.stored.loaded != nil {
+			t.Error("the cache was loaded")
+		}
+		for n := 0; n <= 2*facts; n += 100 - 98*run {
+			key, want := fact(n)
+			if sum, ok := c.Lookup(key); ok != known(n) || ok && sum != want {
+				t.Fatalf("run %d, fact %d: %v, %v", run, n, sum, ok)
+			}
+		}
+		c.Add(fact(2 * facts))
+		c.Save(true)
+	}
+	if files, _ := os.ReadDir(filepath.Dir(c.path)); len(files) != 1 {
+		t.Errorf("left %v", files)
+	}
+}
+
 func TestOnlyACompleteRunDropsFacts(t *testing.T) {
 	for _, complete := range []bool{false, true} {
 		dir, _ := filledCache(t, 2)
@@ -97,7 +139,7 @@ func TestDamagedCacheKnowsNothing(t *testing.T) {
 			if err := os.WriteFile(path, damaged, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			if n := len(OpenCache(dir, false, "scope").stored); n != 0 {
+			if n := OpenCache(dir, false, "scope").stored.count; n != 0 {
 				t.Fatalf("damage at byte %d left %d facts", i, n)
 			}
 		}

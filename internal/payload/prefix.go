@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/treehaul/treehaul/internal/bucket"
@@ -54,8 +53,8 @@ func (t *Tree) listPrefix(ctx context.Context, url string) error {
 		return fault.RefusePath("open", url, errors.New("no key has this prefix; check its spelling"))
 	}
 	rules := t.opts.Filter
-	if i := slices.IndexFunc(objects, func(o *prefix.Entry) bool { return o.Key == filter.IgnoreFile }); i >= 0 {
-		text, err := s.text(ctx, objects[i])
+	if ignoreFile := prefix.Find(objects, filter.IgnoreFile); ignoreFile != nil {
+		text, err := s.text(ctx, ignoreFile)
 		if err == nil {
 			text, err = textfile.Decode([]byte(text))
 		}
@@ -90,7 +89,7 @@ func (t *Tree) listPrefix(ctx context.Context, url string) error {
 
 // addObject adds a key and the directories above it, as a walk would meet them.
 func (t *Tree) addObject(object *prefix.Entry, selected selection, dirs map[string]bool) {
-	key, isMarker := strings.CutSuffix(object.Key, "/")
+	key, isMarker := strings.CutSuffix(object.Key.String(), "/")
 	verdict, start := selected.all.Root(), 0
 	for name := range strings.SplitSeq(key, "/") {
 		rel, parent := key[:start+len(name)], verdict
@@ -103,7 +102,7 @@ func (t *Tree) addObject(object *prefix.Entry, selected selection, dirs map[stri
 			}
 			return
 		case name == "" || name == "." || name == ".." || strings.Contains(name, "\x00") || isMarker && object.Size > 0:
-			_ = t.opts.Errors.Add("pack", t.Name(&Entry{Path: object.Key}), errors.New("this key cannot be a file's path"))
+			_ = t.opts.Errors.Add("pack", t.Name(&Entry{Path: object.Key.String()}), errors.New("this key cannot be a file's path"))
 			return
 		case !isDir:
 			t.Entries = append(t.Entries, &Entry{Path: rel, object: object})

@@ -19,13 +19,13 @@ type Origin struct {
 }
 
 func (o Origin) source(s span) bucket.Source {
-	return bucket.Source{Bucket: o.Prefix.Location.Bucket, Range: bucket.Range{Key: o.Prefix.key(o.Key), ETag: o.ETag.String(), Offset: s.from, Size: s.size}}
+	return bucket.Source{Bucket: o.Prefix.Location.Bucket, Range: bucket.Range{Key: o.Prefix.keyOf(o.Entry), ETag: o.ETag.String(), Offset: s.from, Size: s.size}}
 }
 
 // confirm fails unless o is still what it was, since some servers ignore the
 // condition on a copy.
 func (o Origin) confirm(ctx context.Context) error {
-	now, err := o.Prefix.bucket.Head(ctx, o.Prefix.key(o.Key))
+	now, err := o.Prefix.bucket.Head(ctx, o.Prefix.keyOf(o.Entry))
 	if err == nil && now.ETag != o.ETag.String() {
 		return bucket.ErrReplaced
 	}
@@ -79,7 +79,7 @@ func (p *Prefix) copyObject(ctx context.Context, to Target, from Origin) (etag s
 }
 
 func (p *Prefix) overwrites(to Target, from Origin) bool {
-	return from.Prefix == p && from.Key == to.Key
+	return from.Prefix == p && from.Key.String() == to.Key
 }
 
 // Stage sets e's content aside until Finish, for a run that will overwrite e
@@ -91,7 +91,7 @@ func (p *Prefix) Stage(ctx context.Context, e *Entry) (Origin, error) {
 	if err != nil {
 		return Origin{}, p.giveUp(ctx, err, &p.noCopies)
 	}
-	return Origin{p, &Entry{Key: key, ETag: ETagOf(etag), Size: e.Size, Digest: e.Digest}}, nil
+	return Origin{p, &Entry{Key: KeyOf(key), ETag: ETagOf(etag), Size: e.Size, Digest: e.Digest}}, nil
 }
 
 // BackUp copies e to key in another prefix, or to "key.~N~" if that is taken.
@@ -100,7 +100,7 @@ func (p *Prefix) BackUp(ctx context.Context, e *Entry, into *Prefix) error {
 		return err
 	}
 	for n := 0; ; n++ {
-		to := Target{Key: localfs.BackupName(e.Key, n), Meta: e.Meta}
+		to := Target{Key: localfs.BackupName(e.Key.String(), n), Meta: e.Meta}
 		_, err := into.bucket.Head(ctx, into.key(to.Key))
 		switch {
 		case err == nil:

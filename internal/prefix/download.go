@@ -32,7 +32,7 @@ func (p *Prefix) stream(ctx context.Context, e *Entry, s span, read func(int64),
 		return err
 	}
 	defer buf.Release()
-	return p.bucket.Get(ctx, bucket.Range{Key: p.key(e.Key), ETag: e.ETag.String(), Offset: s.offset, Size: s.size}, func(header bucket.Header, body io.Reader) error {
+	return p.bucket.Get(ctx, bucket.Range{Key: p.keyOf(e), ETag: e.ETag.String(), Offset: s.offset, Size: s.size}, func(header bucket.Header, body io.Reader) error {
 		out := begin(header)
 		var total int64
 		for {

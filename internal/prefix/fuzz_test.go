@@ -3,6 +3,7 @@ package prefix
 import (
 	"bytes"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -19,10 +20,10 @@ func FuzzManifest(f *testing.F) {
 	compressor, _ := zstd.NewWriter(nil)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, data := range [][]byte{text, seal("manifest", bytes.Clone(text)), seal("manifest", compressor.EncodeAll(text, nil))} {
-			listed := &Entry{Key: "a", ETag: ETagOf("e"), Size: 1}
+			listed := &Entry{Key: KeyOf("a"), ETag: ETagOf("e"), Size: 1}
 			p := &Prefix{entries: []*Entry{listed}}
 			_ = decodeManifest(data, p.applyLine)
-			if len(p.entries) != 1 || listed.Key != "a" || listed.ETag.String() != "e" || listed.Size != 1 {
+			if len(p.entries) != 1 || listed.Key.String() != "a" || listed.ETag.String() != "e" || listed.Size != 1 {
 				t.Fatalf("the manifest overruled the listing: %+v", listed)
 			}
 		}
@@ -63,6 +64,21 @@ func FuzzMetadata(f *testing.F) {
 		read := metaFrom(header)
 		if header.Metadata = read.attributes(key).Metadata; metaFrom(header) != read && read.Mtime != math.MinInt64 {
 			t.Fatalf("%+v is written as %v, and read as %+v", read, header.Metadata, metaFrom(header))
+		}
+	})
+}
+
+func FuzzKey(f *testing.F) {
+	texts := []string{"", "/", "a", "a/", "a//", "a.b", "a0", "a/b", "a/b/", "a/b/c", "a/b.c", "a/bc", "ab/c"}
+	for _, a := range texts {
+		for _, b := range texts {
+			f.Add(a, b)
+		}
+	}
+	f.Fuzz(func(t *testing.T, a, b string) {
+		keys := packKeys([]string{a, b})
+		if keys[0].String() != a || keys[1].String() != b || keys[0].Compare(KeyOf(b)) != strings.Compare(a, b) {
+			t.Fatalf("%q and %q became %q and %q, in the order %d", a, b, keys[0], keys[1], keys[0].Compare(KeyOf(b)))
 		}
 	})
 }

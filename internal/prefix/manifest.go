@@ -2,14 +2,12 @@ package prefix
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/treehaul/treehaul/internal/digest"
@@ -67,13 +65,12 @@ func decodeManifest(data []byte, each func(*manifestLine)) error {
 }
 
 func (p *Prefix) applyLine(line *manifestLine) {
-	i, found := slices.BinarySearchFunc(p.entries, line.Key, func(e *Entry, key string) int { return cmp.Compare(e.Key, key) })
+	e := Find(p.entries, line.Key)
 	sum, err := hex.DecodeString(line.BLAKE3)
-	if !found || err != nil || len(sum) != len(digest.Sum{}) || line.ETag == "" || p.entries[i].ETag.String() != line.ETag || p.entries[i].Size != line.Size {
+	if e == nil || err != nil || len(sum) != len(digest.Sum{}) || line.ETag == "" || e.ETag.String() != line.ETag || e.Size != line.Size {
 		p.manifest.stale = true
 		return
 	}
-	e := p.entries[i]
 	e.Digest = digest.Sum(sum)
 	// Writing the same bytes again keeps the ETag, but may change the metadata.
 	// The manifest's own time is no bound if it was put back from a backup.

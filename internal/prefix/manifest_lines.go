@@ -31,7 +31,7 @@ type manifestLine struct {
 // lineOf is e's line at the server's time now. After a race with another run,
 // what this run wrote may have other metadata by now.
 func lineOf(e *Entry, now int64, raced bool) *manifestLine {
-	line := &manifestLine{Key: e.Key, ETag: e.ETag.String(), Size: e.Size, BLAKE3: e.Digest.String()}
+	line := &manifestLine{Key: e.Key.String(), ETag: e.ETag.String(), Size: e.Size, BLAKE3: e.Digest.String()}
 	if e.Described && (e.Listed != 0 || !raced) {
 		line.Described, line.Listed, line.Mtime = true, e.Listed, e.Mtime
 		if e.Listed == 0 {

@@ -15,7 +15,7 @@ func writeMany() (p *Prefix, written []*Entry) {
 	for i := range 2*linesInFrame + 5 {
 		key := fmt.Sprintf("file%05d", i)
 		e := &Entry{
-			Key: key, ETag: ETagOf(fmt.Sprintf("%032x", i)), Size: int64(i), Digest: digest.Of([]byte(key)),
+			Key: KeyOf(key), ETag: ETagOf(fmt.Sprintf("%032x", i)), Size: int64(i), Digest: digest.Of([]byte(key)),
 			Meta: Meta{Mtime: int64(i), Mode: 0o640, HasMode: true}, Described: true,
 		}
 		if i == 1 {

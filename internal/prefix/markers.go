@@ -3,7 +3,6 @@ package prefix
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/treehaul/treehaul/internal/bucket"
 )
@@ -12,7 +11,7 @@ import (
 // One that drops it (rclone serve s3) stores a file in the directory's way.
 func (p *Prefix) HoldsMarkers(ctx context.Context) bool {
 	p.mu.Lock()
-	seen := slices.ContainsFunc(p.entries, func(e *Entry) bool { return strings.HasSuffix(e.Key, "/") })
+	seen := slices.ContainsFunc(p.entries, func(e *Entry) bool { return e.Key.Name() == "" })
 	p.mu.Unlock()
 	if seen {
 		return true

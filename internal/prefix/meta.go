@@ -107,7 +107,7 @@ func (p *Prefix) head(ctx context.Context, e *Entry) (bucket.Header, error) {
 	if p.noReads.Load() {
 		return bucket.Header{}, nil
 	}
-	header, err := p.bucket.Head(ctx, p.key(e.Key))
+	header, err := p.bucket.Head(ctx, p.keyOf(e))
 	switch {
 	case p.deniedReads(err):
 		return bucket.Header{}, nil

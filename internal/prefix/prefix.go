@@ -4,7 +4,6 @@
 package prefix
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +38,7 @@ const partsInFlight = 8
 
 // Entry is one object. A Key that ends in a slash marks a directory.
 type Entry struct {
-	Key    string // below the prefix
+	Key    Key
 	ETag   ETag
 	Size   int64
 	Listed int64 // the server's time of the write, in nanoseconds; zero if this run wrote it
@@ -124,29 +123,25 @@ func (p *Prefix) List(ctx context.Context, found func(n int64)) ([]*Entry, error
 		}
 		return nil, &fs.PathError{Op: "list", Path: p.Location.URL(""), Err: err}
 	}
-	slices.SortFunc(p.entries, func(a, b *Entry) int { return cmp.Compare(a.Key, b.Key) })
-	p.entries = slices.CompactFunc(p.entries, func(a, b *Entry) bool { return a.Key == b.Key })
+	SortByKey(p.entries)
+	p.entries = slices.CompactFunc(p.entries, func(a, b *Entry) bool { return a.Key.Compare(b.Key) == 0 })
 	if err := p.loadManifest(manifest, manifestErr); err != nil {
 		return nil, err
 	}
 	return slices.Clip(p.entries), nil
 }
 
-// addPage keeps a page in two allocations, without the prefix that every key repeats.
+// addPage keeps a page in few allocations, without the prefix that every key repeats.
 func (p *Prefix) addPage(page []bucket.Object) {
-	length := 0
-	for _, object := range page {
-		length += len(object.Key) - len(p.Location.Prefix)
-	}
-	var packed strings.Builder
-	packed.Grow(length)
-	entries := make([]Entry, len(page))
+	texts := make([]string, len(page))
 	for i, object := range page {
-		start := packed.Len()
-		packed.WriteString(object.Key[len(p.Location.Prefix):])
-		key := packed.String()[start:]
-		if key == "" || strings.HasPrefix(key, ownDir) {
-			p.own[key] = object
+		texts[i] = object.Key[len(p.Location.Prefix):]
+	}
+	entries := make([]Entry, len(page))
+	for i, key := range packKeys(texts) {
+		object := page[i]
+		if texts[i] == "" || strings.HasPrefix(texts[i], ownDir) {
+			p.own[texts[i]] = object
 			continue
 		}
 		entries[i] = Entry{Key: key, ETag: ETagOf(object.ETag), Size: object.Size, Listed: object.Modified.UnixNano()}
@@ -172,6 +167,8 @@ func (p *Prefix) CheckKey(key string) error {
 
 func (p *Prefix) key(rel string) string { return p.Location.Prefix + rel }
 
+func (p *Prefix) keyOf(e *Entry) string { return p.key(e.Key.String()) }
+
 // noteOnce tells the user of the first fallback of each kind.
 func (p *Prefix) noteOnce(kind, format string, args ...any) {
 	if _, told := p.noted.LoadOrStore(kind, true); !told && p.opts.Note != nil {
@@ -194,7 +191,7 @@ func (p *Prefix) deniedReads(err error) bool {
 func (p *Prefix) Delete(ctx context.Context, entries []*Entry) ([]error, error) {
 	keys := make([]string, len(entries))
 	for i, e := range entries {
-		keys[i] = p.key(e.Key)
+		keys[i] = p.keyOf(e)
 	}
 	failed, err := p.bucket.DeleteAll(ctx, keys)
 	if err != nil {

@@ -97,7 +97,7 @@ func (p *Prefix) likelyPartSizes(ctx context.Context, e *Entry) ([]int64, error)
 	}
 	misfits := func(size int64) bool { return size <= 0 || (e.Size+size-1)/size != count }
 	if !p.noReads.Load() {
-		first, err := p.bucket.FirstPartSize(ctx, p.key(e.Key))
+		first, err := p.bucket.FirstPartSize(ctx, p.keyOf(e))
 		if fault.IsFatal(err) {
 			return nil, err
 		}

@@ -11,7 +11,7 @@ import (
 func (p *Prefix) ReadAt(ctx context.Context, e *Entry, buf []byte, offset int64) (int, error) {
 	size := max(min(int64(len(buf)), e.Size-offset), 0)
 	if size > 0 {
-		err := p.bucket.Get(ctx, bucket.Range{Key: p.key(e.Key), ETag: e.ETag.String(), Offset: offset, Size: size}, func(_ bucket.Header, body io.Reader) error {
+		err := p.bucket.Get(ctx, bucket.Range{Key: p.keyOf(e), ETag: e.ETag.String(), Offset: offset, Size: size}, func(_ bucket.Header, body io.Reader) error {
 			_, err := io.ReadFull(body, buf[:size])
 			return err
 		})

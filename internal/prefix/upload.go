@@ -25,7 +25,7 @@ type Written struct {
 }
 
 func (p *Prefix) wrote(ctx context.Context, to Target, etag string, size int64, sum digest.Sum) *Entry {
-	e := &Entry{Key: to.Key, ETag: ETagOf(etag), Size: size, Digest: sum, Meta: to.Meta, Described: true}
+	e := &Entry{Key: KeyOf(to.Key), ETag: ETagOf(etag), Size: size, Digest: sum, Meta: to.Meta, Described: true}
 	p.record(ctx, e, to.Old)
 	return e
 }

@@ -34,14 +34,15 @@ func (r *run) compare(ctx context.Context, before, tree *payload.Tree) error {
 	byKey := make(map[string]*prefix.Entry, len(objects))
 	var stale []string
 	for _, object := range objects {
-		byKey[object.Key] = object
-		if strings.HasSuffix(object.Key, "/") || tree.Find(object.Key) != nil || rules.Excludes(object.Key, false) {
+		key := object.Key.String()
+		byKey[key] = object
+		if strings.HasSuffix(key, "/") || tree.Find(key) != nil || rules.Excludes(key, false) {
 			continue
 		}
-		if before.Find(object.Key) != nil {
-			return differs(object.Key)
+		if before.Find(key) != nil {
+			return differs(key)
 		}
-		stale = append(stale, object.Key)
+		stale = append(stale, key)
 	}
 	if len(stale) > 0 {
 		r.Note(fmt.Sprintf("the bucket also has %s that the build lacks, such as %s; --delete removes those", show.Count(int64(len(stale)), "file", "files"), stale[0]))
