@@ -2,6 +2,7 @@ package digest
 
 import (
 	"os"
+	"path/filepath"
 
 	"github.com/treehaul/treehaul/internal/localfs"
 )
@@ -24,10 +25,10 @@ type extent struct {
 	records int
 }
 
-func (a *added) add(r record, spoolDir string) {
+func (a *added) add(r record, cachePath string) {
 	a.groups[r.key[0]] = append(a.groups[r.key[0]], r)
 	if a.count++; a.count%spillEvery == 0 {
-		a.spill(spoolDir)
+		a.spill(filepath.Dir(cachePath))
 	}
 }
 

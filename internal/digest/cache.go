@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,7 +71,7 @@ func (c *Cache) Add(key Key, sum Sum) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.added.add(record{key, sum}, filepath.Dir(c.path))
+	c.added.add(record{key, sum}, c.path)
 }
 
 // NoteRead stores the digest of a source that has passed its Check.
