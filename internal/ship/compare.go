@@ -31,11 +31,9 @@ func (r *run) compare(ctx context.Context, before, tree *payload.Tree) error {
 	differs := func(path string) error {
 		return fmt.Errorf("the bucket and the tree differ in %s: one of them changed during the run, so run again once both are still", path)
 	}
-	byKey := make(map[string]*prefix.Entry, len(objects))
 	var stale []string
 	for _, object := range objects {
 		key := object.Key.String()
-		byKey[key] = object
 		if strings.HasSuffix(key, "/") || tree.Find(key) != nil || rules.Excludes(key, false) {
 			continue
 		}
@@ -52,7 +50,7 @@ func (r *run) compare(ctx context.Context, before, tree *payload.Tree) error {
 		if e.Kind == payload.Dir {
 			return nil
 		}
-		same, err := holds(ctx, p, byKey[e.Path], tree, e)
+		same, err := holds(ctx, p, prefix.Find(objects, e.Path), tree, e)
 		if errors.Is(err, bucket.ErrDenied) {
 			return fmt.Errorf("cannot check that the bucket holds %s, which takes s3:GetObject here: %w", e.Path, err)
 		} else if err != nil {
