@@ -75,36 +75,55 @@ func (f *storeFolder) maxChunk() int { return chunk.Max(f.client.ChunkSize) }
 func (f *storeFolder) path(rel string) storeapi.Path { return storeapi.PathOf(f.location.Join(rel)) }
 
 func (f *storeFolder) List(ctx context.Context, listed func(int64)) (objects []*prefix.Entry, err error) {
-	entries, exists, err := f.client.Tree(ctx, f.location.Folder, listed)
+	begin := func() {
+		listed(-int64(len(objects)))
+		objects, f.damaged = nil, map[*prefix.Entry]bool{}
+	}
+	f.exists, err = f.client.Tree(ctx, f.location.Folder, begin, func(page []storeapi.Entry) error {
+		entries, err := f.entriesOf(page)
+		for i := range entries {
+			objects = append(objects, &entries[i])
+		}
+		listed(int64(len(entries)))
+		return err
+	})
 	if storeapi.HasStatus(err, http.StatusConflict) || storeapi.HasStatus(err, http.StatusRequestURITooLong) {
 		return nil, fault.Refuse(err)
 	} else if err != nil {
 		return nil, err
 	}
-	f.exists, f.damaged = exists, map[*prefix.Entry]bool{}
+	prefix.SortByKey(objects)
+	return objects, nil
+}
+
+// entriesOf keeps a page of the listing in few allocations, and notes its damaged files.
+func (f *storeFolder) entriesOf(page []storeapi.Entry) ([]prefix.Entry, error) {
 	above := strings.TrimPrefix(f.location.Folder+"/", "/")
-	for i := range entries {
-		listed := &entries[i]
+	entries, keys := make([]prefix.Entry, len(page)), make([]string, len(page))
+	for i := range page {
+		listed, e := &page[i], &entries[i]
 		key, inside := strings.CutPrefix(listed.Exact(), above)
-		e := &prefix.Entry{
-			Key: prefix.KeyOf(key), Size: listed.Size, Digest: digest.Sum(listed.ETag), Described: true,
+		*e = prefix.Entry{
+			Size: listed.Size, Digest: digest.Sum(listed.ETag), Described: true,
 			Meta: prefix.Meta{Mtime: storeapi.Nanos(listed.Mtime), Mode: fs.FileMode(listed.Mode), HasMode: true},
 		}
 		switch {
 		case !inside || e.Size < 0 || e.Mode.IsDir() != e.Digest.IsZero():
 			return nil, errors.New("the store's listing is malformed")
 		case e.Mode.IsDir():
-			e.Key = prefix.KeyOf(key + "/")
+			key += "/"
 		case listed.Damaged:
 			f.damaged[e] = true
 		}
 		if e.Size > int64(f.client.ChunkSize) {
 			e.ETag = prefix.ETagOf(e.Digest.String()) // names a partial download
 		}
-		objects = append(objects, e)
+		keys[i] = key
 	}
-	prefix.SortByKey(objects)
-	return objects, nil
+	for i, key := range prefix.PackKeys(keys) {
+		entries[i].Key = key
+	}
+	return entries, nil
 }
 
 func (f *storeFolder) Exists() bool { return f.exists }

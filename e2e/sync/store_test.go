@@ -89,6 +89,32 @@ func TestAStoresPassingFaultsAreRetried(t *testing.T) {
 	}
 }
 
+func TestAStoresListingThatBreaksOffLateStartsOver(t *testing.T) {
+	onRoutes(t, storeRoutes, func(t *testing.T, r *rig) {
+		files := tree{}
+		for i := range 2500 {
+			files[fmt.Sprint(i%7, "/", i)] = fmt.Sprint("content ", i)
+		}
+		r.write(files)
+		r.sync()
+		p, args := r.viaProxy("--delete")
+		r.Run(args...).Expect(0)
+		mostOfTheListing := p.Stats().BytesDown * 3 / 4
+		var listings atomic.Int32
+		p.SetHook(func(request *proxy.Request) proxy.Fault {
+			if request.URL.Query().Has("tree") && listings.Add(1) == 1 {
+				return proxy.Fault{Down: proxy.BodyFault{At: mostOfTheListing, Action: proxy.Reset}}
+			}
+			return proxy.Fault{}
+		})
+		parseReport(t, r.Run(args...).Expect(0)).expect(counts{Unchanged: len(files)})
+		if listings.Load() != 2 {
+			t.Errorf("the store was listed %d times", listings.Load())
+		}
+		r.expectMirrored()
+	})
+}
+
 func TestAKilledSyncWithAStoreResumes(t *testing.T) {
 	onRoutes(t, storeRoutes, func(t *testing.T, r *rig) {
 		const size = 40 * mib

@@ -76,7 +76,7 @@ func FuzzKey(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		keys := packKeys([]string{a, b})
+		keys := PackKeys([]string{a, b})
 		if keys[0].String() != a || keys[1].String() != b || keys[0].Compare(KeyOf(b)) != strings.Compare(a, b) {
 			t.Fatalf("%q and %q became %q and %q, in the order %d", a, b, keys[0], keys[1], keys[0].Compare(KeyOf(b)))
 		}

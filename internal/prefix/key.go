@@ -57,8 +57,8 @@ func Find(sorted []*Entry, key string) *Entry {
 	return nil
 }
 
-// packKeys copies texts: the names into one allocation, and a directory once for each run of its keys.
-func packKeys(texts []string) []Key {
+// PackKeys copies texts: the names into one allocation, and a directory once for each run of its keys.
+func PackKeys(texts []string) []Key {
 	length := 0
 	for _, text := range texts {
 		_, name := splitKey(text)

@@ -138,7 +138,7 @@ func (p *Prefix) addPage(page []bucket.Object) {
 		texts[i] = object.Key[len(p.Location.Prefix):]
 	}
 	entries := make([]Entry, len(page))
-	for i, key := range packKeys(texts) {
+	for i, key := range PackKeys(texts) {
 		object := page[i]
 		if texts[i] == "" || strings.HasPrefix(texts[i], ownDir) {
 			p.own[texts[i]] = object

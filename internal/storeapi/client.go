@@ -18,25 +18,37 @@ import (
 // frameHeader is the size of the length that comes before each chunk on the wire.
 const frameHeader = 4
 
-// Tree returns everything below a folder, and whether the folder exists.
-func (c *Client) Tree(ctx context.Context, folder string, listed func(n int64)) (entries []Entry, exists bool, err error) {
+// treePage is how many entries of a listing are held at once.
+const treePage = 1000
+
+// Tree hands everything below a folder to add, in pages that it then reuses, and reports
+// whether the folder exists. It calls begin first, and again if a broken listing starts over.
+func (c *Client) Tree(ctx context.Context, folder string, begin func(), add func([]Entry) error) (exists bool, err error) {
 	err = c.do(ctx, request{method: http.MethodGet, path: "/files/" + Escape(folder) + "?tree", consume: func(body io.Reader) error {
-		entries = entries[:0]
-		for lines := json.NewDecoder(body); ; listed(1) {
+		begin()
+		var page []Entry
+		for lines := json.NewDecoder(body); ; {
 			var line TreeLine
 			if err := lines.Decode(&line); err != nil {
 				return passing{fmt.Errorf("the listing broke off: %w", err)}
 			} else if line.Entry == nil && line.End {
-				return nil
+				return add(page)
 			} else if line.Entry != nil {
-				entries = append(entries, *line.Entry)
+				page = append(page, *line.Entry)
+			}
+			if len(page) == treePage {
+				if err := add(page); err != nil {
+					return err
+				}
+				page = page[:0]
 			}
 		}
 	}})
 	if HasStatus(err, http.StatusNotFound) {
-		return nil, false, nil
+		begin()
+		return false, nil
 	}
-	return entries, true, err
+	return true, err
 }
 
 // Parts returns a file's chunks.
