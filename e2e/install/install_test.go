@@ -82,8 +82,8 @@ func TestArchive(t *testing.T) {
 	}
 	shared := testkit.Read(t, filepath.Join(prefix, "share"))
 	for name, want := range map[string]string{
-		"man/man1/treehaul-sync.1":                "--max-delete",
-		"man/man1/treehaul-store-token-create.1":  "--read-only",
+		"man/man1/treehaul-sync.1":                `\-\-max\-delete N`,
+		"man/man1/treehaul-store-token-create.1":  `\-\-read\-only`,
 		"bash-completion/completions/treehaul":    "__start_treehaul",
 		"zsh/site-functions/_treehaul":            "#compdef treehaul",
 		"fish/vendor_completions.d/treehaul.fish": "complete -c treehaul",

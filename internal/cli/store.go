@@ -35,8 +35,8 @@ func storeGroup(name, short, example string, below ...*cobra.Command) *cobra.Com
 func addStoreFlags(cmd *cobra.Command, opts *store.Options) {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Dir, "data", "", "`DIR` that holds the store")
-	flags.StringVar(&opts.Blobs, "blobs", "", "keep the content in this directory or s3://BUCKET/PREFIX (default DIR/blobs)")
-	flags.StringVar(&opts.Database, "db", "", "keep the records in this SQLite file or postgres:// URL (default DIR/store.db)")
+	flags.StringVar(&opts.Blobs, "blobs", "", "keep the content in `PLACE`: a directory or s3://BUCKET/PREFIX (default DIR/blobs)")
+	flags.StringVar(&opts.Database, "db", "", "keep the records in a SQLite `FILE` or postgres:// URL (default DIR/store.db)")
 	addEndpointFlag(cmd, &opts.Endpoint)
 }
 
