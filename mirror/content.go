@@ -19,6 +19,8 @@ type remote struct {
 	prefix *prefix.Prefix
 	store  *storeFolder // instead of prefix
 	cache  *digest.Cache
+	// differing saves the search for reusable content a second read of what was just compared.
+	differing digestNotes
 }
 
 // localFile is a listed entry and the way to it.
@@ -111,6 +113,9 @@ func (m *remote) sameBytes(ctx context.Context, e *prefix.Entry, f localFile) (b
 	}
 	if !e.Digest.IsZero() {
 		sum, err := m.digestOf(ctx, f)
+		if err == nil && sum != e.Digest {
+			m.differing.note(f.node, sum)
+		}
 		return sum == e.Digest, err
 	}
 	if sum, ok := m.cache.Lookup(objectKey(f.info, e)); ok {

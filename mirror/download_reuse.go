@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -41,7 +42,7 @@ func (d *downloadRoute) findDonors(ctx context.Context, p *plan) error {
 	var donors []*donor
 	d.root.to.dir.visit(d.root.dst, func(place localfs.Place, n *node) {
 		if n.info.Mode.IsRegular() && sizes[n.info.Size] {
-			donors = append(donors, &donor{node: n, place: place, digest: known[n]})
+			donors = append(donors, &donor{node: n, place: place, digest: cmp.Or(known[n], d.remote.differing.of(n))})
 		}
 	})
 	d.meter.Begin("hashing", int64(len(donors)), 0)

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"sync"
+
 	"github.com/treehaul/treehaul/internal/digest"
 	"github.com/treehaul/treehaul/internal/prefix"
 )
@@ -22,6 +24,31 @@ type reuse struct {
 	// digest is that of the content, and written the object that the step wrote.
 	digest  digest.Sum
 	written *prefix.Entry
+}
+
+// digestNotes holds digests for the length of a run, each of the file as its node describes it.
+type digestNotes struct {
+	mu   sync.Mutex
+	sums map[*node]digest.Sum
+}
+
+// note leaves out small files, which are many and cheap to read.
+func (d *digestNotes) note(n *node, sum digest.Sum) {
+	if n.info.Size < worthWaiting {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.sums == nil {
+		d.sums = map[*node]digest.Sum{}
+	}
+	d.sums[n] = sum
+}
+
+func (d *digestNotes) of(n *node) digest.Sum {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.sums[n]
 }
 
 // follows reports whether s takes its content from another step, and so runs after it.

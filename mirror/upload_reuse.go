@@ -32,8 +32,9 @@ func (u *uploadRoute) findOrigins(ctx context.Context, p *plan) error {
 	}
 	u.meter.Begin("hashing", int64(len(uploads)), 0)
 	err = u.eachStep(ctx, budget.Disk, uploads, func(ctx context.Context, w *worker, s *step) error {
-		// The upload will meet and report any error.
-		if sum, err := u.digestOf(ctx, s.source(w)); err == nil {
+		if sum := u.differing.of(s.from); !sum.IsZero() {
+			s.reuse = &reuse{digest: sum}
+		} else if sum, err := u.digestOf(ctx, s.source(w)); err == nil { // the upload will meet and report any error
 			s.reuse = &reuse{digest: sum}
 		}
 		return nil

@@ -219,6 +219,9 @@ func TestNamesThatAreNotUTF8(t *testing.T) {
 // bytesRead runs a sync and returns how much it read, by the kernel's count.
 func (r *rig) bytesRead(flags ...string) int64 {
 	r.t.Helper()
+	if _, err := os.Stat("/proc/self/io"); err != nil {
+		testkit.Skip(r.t, "the kernel keeps no I/O counts")
+	}
 	r.Wrapper = []string{"sh", "-c", `"$@" && cat /proc/$$/io`, "sh"}
 	defer func() { r.Wrapper = nil }()
 	result := r.try(flags...).Expect(0)
@@ -231,10 +234,23 @@ func (r *rig) bytesRead(flags ...string) int64 {
 	return n
 }
 
+func TestAFileEditedInPlaceIsHashedOnceBeforeItsTransfer(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rig) {
+		const size = 4 * mib
+		r.writeRandom("file", 1, size)
+		r.sync()
+		r.writeRandom("file", 2, size)
+		r.ForgetCache()
+		// After the comparison, a download reads a socket; an upload reads the file for its checksum and for its body.
+		reads := map[bool]int64{true: 2, false: 3}[r.source != r.src]
+		if n := r.bytesRead(); n > reads*size+mib {
+			t.Errorf("comparing and sending %d bytes took %d bytes of reading", size, n)
+		}
+		r.expectMirrored()
+	})
+}
+
 func TestAnUnchangedTreeIsNotRead(t *testing.T) {
-	if _, err := os.Stat("/proc/self/io"); err != nil {
-		testkit.Skip(t, "the kernel keeps no I/O counts")
-	}
 	onRoutes(t, routes, func(t *testing.T, r *rig) {
 		for i := range uint64(4) {
 			r.writeRandom(strconv.FormatUint(i, 10), i, mib)
