@@ -59,11 +59,11 @@ func (r *run) syncStore(ctx context.Context, src, dst string) error {
 	}
 	defer client.Close()
 	side.Base = location.String()
-	far := remote{run: r, store: &storeFolder{run: r, client: client, location: location, cutter: chunk.NewCutter(client.ChunkSize)}}
+	folder := &storeFolder{run: r, client: client, location: location, cutter: chunk.NewCutter(client.ChunkSize)}
 	if toStore {
-		return (&storeUpload{run: r, remote: far}).sync(ctx, root)
+		return (&storeUpload{run: r, remote: remote{run: r, store: folder}}).sync(ctx, root)
 	}
-	via := storeDownload{&downloadRoute{localTarget: localTarget{run: r}, remote: far}}
+	via := storeDownload{&downloadRoute{localTarget: localTarget{run: r}, remote: remote{run: r, store: folder}}}
 	return r.downloadBy(ctx, via, via.downloadRoute, root, "the store has no such folder")
 }
 
