@@ -111,6 +111,8 @@ func (g guard) RoundTrip(r *http.Request) (*http.Response, error) {
 	return g.next.RoundTrip(r)
 }
 
+func (c *Client) transport() http.RoundTripper { return guard{freshBody{c.http}, c.insecure} }
+
 // Resolve is the Keychain method. A credential helper runs once for a repository.
 func (c *Client) Resolve(resource authn.Resource) (authn.Authenticator, error) {
 	c.mu.Lock()
@@ -155,7 +157,7 @@ func (c *Client) Login(ctx context.Context, resource authn.Resource) (*authn.Aut
 }
 
 func (c *Client) options(ctx context.Context, more ...remote.Option) []remote.Option {
-	return append(more, remote.WithContext(ctx), remote.WithAuthFromKeychain(c), remote.WithTransport(guard{c.http, c.insecure}),
+	return append(more, remote.WithContext(ctx), remote.WithAuthFromKeychain(c), remote.WithTransport(c.transport()),
 		remote.WithRetryBackoff(backoff), remote.WithUserAgent("treehaul"))
 }
 

@@ -39,7 +39,7 @@ func (c *Client) createRemote(ctx context.Context, ref Ref) (Store, error) {
 	}
 	var authorized http.RoundTripper
 	err = retry.Do(ctx, func(err error, n int) bool { return n < 3 && mayPass(err, n) }, func() (err error) {
-		authorized, err = transport.NewWithContext(ctx, repo.Registry, login, guard{c.http, c.insecure}, []string{repo.Scope(transport.PushScope)})
+		authorized, err = transport.NewWithContext(ctx, repo.Registry, login, c.transport(), []string{repo.Scope(transport.PushScope)})
 		return err
 	})
 	if err != nil {

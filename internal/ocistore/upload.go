@@ -74,12 +74,11 @@ func (r *registry) upload(ctx context.Context, b *Blob) error {
 		})
 		return out, nil
 	}
-	body, _ := open()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, location.String(), body)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, location.String(), nil)
 	if err != nil {
 		return err
 	}
-	request.ContentLength, request.GetBody = b.Size, open
+	request.ContentLength, request.GetBody = b.Size, open // freshBody calls it
 	request.Header.Set("Content-Type", "application/octet-stream")
 	reply, err := r.http.Do(request)
 	if err == nil {
